@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"clusterctl/tests/integration/aws/scenario"
-	"clusterctl/tests/integration/cli"
 	"clusterctl/tests/integration/fakecloud/fake"
 )
 
@@ -98,30 +97,6 @@ func TestCreateFromFlagsAndRefuseASecondStore(t *testing.T) {
 	same(t, "what is left", nil, a.inventory())
 	if objects := fake.Must(a.world.Objects())(t); len(objects) > 0 {
 		t.Errorf("%d objects are left in the store", len(objects))
-	}
-}
-
-func TestTheTutorialsCommandsRun(t *testing.T) {
-	a := newAccount(t, "minimal")
-	a.world.SetRules()
-	a.Write("examples/aws.yaml", string(fake.Must(os.ReadFile(filepath.Join(cli.Root(), "examples", "aws.yaml")))(t)))
-	ran := 0
-	for line := range strings.Lines(string(fake.Must(os.ReadFile(filepath.Join(cli.Root(), "docs", "aws.md")))(t))) {
-		line, _, _ = strings.Cut(line, "#")
-		switch words := strings.Fields(line); {
-		case strings.HasPrefix(line, "export "):
-			a.Env = append(a.Env, words[1])
-		// The fake's instances run nothing, so there is no cluster to wait for or to validate.
-		case len(words) > 4 && strings.HasPrefix(line, "clusterctl update") && strings.Contains(line, "--yes"):
-			a.Run(append(words[1:], "--cloudonly")...)
-			ran++
-		case strings.HasPrefix(line, "clusterctl ") && strings.Contains(line, "dev.example.com") && words[1] != "validate", strings.HasPrefix(line, "clusterctl update"):
-			a.Run(words[1:]...)
-			ran++
-		}
-	}
-	if left := a.inventory().Of("aws_vpc"); ran != 5 || len(left) > 0 {
-		t.Errorf("ran %d commands of 5, which left %v", ran, left)
 	}
 }
 

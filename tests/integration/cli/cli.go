@@ -55,6 +55,8 @@ type User struct {
 	Home string
 	// Env is the whole environment. A later entry wins.
 	Env []string
+	// Program, if set, is run in place of Binary.
+	Program string
 }
 
 // NewUser returns a User with extra NAME=value settings.
@@ -63,6 +65,15 @@ func NewUser(t testing.TB, env ...string) *User {
 	home := t.TempDir()
 	base := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "AWS_EC2_METADATA_DISABLED=true", "GOOGLE_APPLICATION_CREDENTIALS=/dev/null"}
 	return &User{t: t, Home: home, Env: append(base, env...)}
+}
+
+// AddToPath has the user's shell look for programs in a folder first.
+func (u *User) AddToPath(dir string) {
+	for i, setting := range u.Env {
+		if path, ok := strings.CutPrefix(setting, "PATH="); ok {
+			u.Env[i] = "PATH=" + dir + string(os.PathListSeparator) + path
+		}
+	}
 }
 
 // Result is how a command ended.
@@ -74,7 +85,11 @@ type Result struct {
 // Command returns a clusterctl command that has not started.
 func (u *User) Command(args ...string) *exec.Cmd {
 	u.t.Helper()
-	cmd := exec.Command(Binary(u.t), args...)
+	program := u.Program
+	if program == "" {
+		program = Binary(u.t)
+	}
+	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = u.Home, u.Env
 	return cmd
 }
