@@ -1,6 +1,7 @@
 package apis
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +18,9 @@ func (v *validator) etcd() {
 	v.resources("spec.etcd", etcd.Resources)
 	v.quantity("spec.etcd.quota", etcd.Quota)
 	v.between("spec.etcd.metricsPort", etcd.MetricsPort, 1, 65535)
+	if taken := []int{22, 2379, 2380, 3988, 6443, 7443, 10248, 10249, 10250, 10256, 10257, 10259}; slices.Contains(taken, etcd.MetricsPort) {
+		v.fail("spec.etcd.metricsPort", "a control-plane machine already listens on %d; choose another port, or leave it out for 2381", etcd.MetricsPort)
+	}
 	v.atLeast("spec.etcd.defragInterval", etcd.DefragInterval, time.Second)
 	v.atLeast("spec.etcd.backups.interval", etcd.Backups.Interval, time.Second)
 }

@@ -77,6 +77,7 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		{AWS, "", "nodeLabels: {a/b/c: d}", "is not a valid label key"},
 		{AWS, "", "rootVolume: {type: gp2, iops: 3000}", "has no IOPS to set"},
 		{AWS, "", "maxPrice: cheap", "is not a price"},
+		{AWS, "etcd: {metricsPort: 2379}", "", "already listens on 2379"},
 		{AWS, "", "etcdVolume: {size: 5}", "only a ControlPlane group"},
 		{AWS, "project: p", "", "spec.project: the aws provider does not support this field, which is for gce"},
 		{GCE, "", "mixedInstancesPolicy: {instances: [a]}", "mixedInstancesPolicy: the gce provider does not support"},
