@@ -31,9 +31,6 @@ type controlPlane struct {
 	member *etcd.Member
 	// configured is set once the member has been given a manifest in this run.
 	configured bool
-	// inheritedEtcd is the process that a kubelet of another minor version found running, and takeoverSince when the wait for its end began.
-	inheritedEtcd string
-	takeoverSince time.Time
 
 	directions *shared[directions]
 	// reports holds this machine's and those of the workers that talk to it, by id.

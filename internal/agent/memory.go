@@ -45,11 +45,13 @@ type memory struct {
 	KubeletStarted time.Time `json:"kubeletStarted,omitzero"`
 	// KubeletMinor is the minor version that kubelet was last started for.
 	KubeletMinor int `json:"kubeletMinor,omitempty"`
+	// Takeover is set from a change of that version until the new kubelet has restarted etcd.
+	Takeover *takeover `json:"takeover,omitempty"`
 
 	// CredentialsFor is the hash of what the certificates were issued for.
 	CredentialsFor     string    `json:"credentialsFor,omitempty"`
 	CertificatesExpire time.Time `json:"certificatesExpire,omitzero"`
-	// LateRenewals counts the renewals that left components no time to notice, and so restart them.
+	// LateRenewals counts the renewals that came too late for components to just reconnect, and so restart them.
 	LateRenewals int `json:"lateRenewals,omitempty"`
 
 	saved []byte
@@ -58,6 +60,12 @@ type memory struct {
 type trial struct {
 	Started  time.Time `json:"started"`
 	Deadline time.Time `json:"deadline"`
+}
+
+type takeover struct {
+	// Etcd is the process that the new kubelet found running, and Since when the wait for its end began.
+	Etcd  string    `json:"etcd"`
+	Since time.Time `json:"since,omitzero"`
 }
 
 func (m *memory) load() error {

@@ -70,7 +70,7 @@ func (c *controlPlane) placePods(ctx context.Context, r *node.Revision) *node.Pr
 			return problem
 		}
 	}
-	return c.awaitTakeover()
+	return c.memory.awaitTakeover(time.Now(), etcdProcess)
 }
 
 // changeKubeletMinor swaps kubelet while the API server is stopped.
@@ -81,7 +81,10 @@ func (c *controlPlane) changeKubeletMinor(ctx context.Context, r *node.Revision)
 	if problem := c.stopServing(); problem != nil {
 		return problem
 	}
-	c.inheritedEtcd, _ = node.Process(assets.Etcd)
+	// It is saved before kubelet restarts.
+	if etcd := etcdProcess(); etcd != "" {
+		c.memory.Takeover = &takeover{Etcd: etcd}
+	}
 	if err := c.startKubelet(ctx, true); err != nil {
 		return c.explain(ctx, "kubelet", err)
 	}
@@ -93,18 +96,24 @@ const takeoverLimit = time.Minute
 
 // awaitTakeover keeps the machine from looking healthy while a restart of its etcd is still to come. A kubelet of another
 // minor version hashes static pods differently, and stops the old ones only once it has reached the API.
-func (c *controlPlane) awaitTakeover() *node.Problem {
-	if c.inheritedEtcd == "" {
+func (m *memory) awaitTakeover(now time.Time, running func() string) *node.Problem {
+	wait := m.Takeover
+	if wait == nil {
 		return nil
 	}
-	if c.takeoverSince.IsZero() {
-		c.takeoverSince = time.Now()
+	if wait.Since.IsZero() {
+		wait.Since = now
 	}
-	if current, _ := node.Process(assets.Etcd); current == c.inheritedEtcd && time.Since(c.takeoverSince) < takeoverLimit {
+	if running() == wait.Etcd && now.Sub(wait.Since) < takeoverLimit {
 		return problemAt(assets.Etcd, errors.New("the new kubelet has yet to restart it"))
 	}
-	c.inheritedEtcd, c.takeoverSince = "", time.Time{}
+	m.Takeover = nil
 	return problemAt(assets.Etcd, errors.New("starting"))
+}
+
+func etcdProcess() string {
+	folder, _ := node.Process(assets.Etcd)
+	return folder
 }
 
 func checkPod(ctx context.Context, name, stamp, healthURL string) *node.Problem {

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"encoding/json"
 	"log/slog"
 	"testing"
 	"time"
@@ -26,6 +27,31 @@ func TestAMachineMovesOnlyOnANewTurn(t *testing.T) {
 	} {
 		if a.takeOrders(orders{Orders: c.orders}); a.memory.Revision != c.want {
 			t.Errorf("%s: it is on %s", c.why, a.memory.Revision)
+		}
+	}
+}
+
+func TestTheWaitForANewKubeletOutlivesTheAgent(t *testing.T) {
+	type look struct {
+		after   time.Duration
+		etcd    string
+		healthy bool
+	}
+	for why, looks := range map[string][]look{
+		"etcd is restarted": {{0, "old", false}, {time.Second, "old", false}, {2 * time.Second, "old", false}, {3 * time.Second, "new", false}, {4 * time.Second, "new", true}},
+		"etcd is kept":      {{0, "old", false}, {takeoverLimit / 2, "old", false}, {takeoverLimit, "old", false}, {takeoverLimit, "old", true}},
+	} {
+		saved, _ := node.Encode(memory{Takeover: &takeover{Etcd: "old"}})
+		start := time.Now()
+		for i, l := range looks {
+			var restarted memory
+			if err := json.Unmarshal(saved, &restarted); err != nil {
+				t.Fatal(err)
+			}
+			if problem := restarted.awaitTakeover(start.Add(l.after), func() string { return l.etcd }); (problem == nil) != l.healthy {
+				t.Errorf("%s, look %d: got %v", why, i, problem)
+			}
+			saved, _ = node.Encode(restarted)
 		}
 	}
 }
