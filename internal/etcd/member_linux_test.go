@@ -109,6 +109,12 @@ func TestResizeLosesNoWriteAndARemovedMemberStaysOut(t *testing.T) {
 		t.Fatalf("%q leads after leadership left a", leader)
 	}
 
+	l.form("a", "b", "c", "d", "e")
+	l.direct(func() { l.target.Members = []string{"a", "b", "c"} })
+	l.granted(node.Request{Kind: node.RemoveMember, Member: "d"})
+	l.granted(node.Request{Kind: node.RemoveMember, Member: "e"})
+	l.awaitVoters("a", "b", "c")
+
 	stale, staleAssignments := l.target, l.assignments
 	l.direct(func() { l.target.Members = []string{"a"} })
 	l.granted(node.Request{Kind: node.RemoveMember, Member: "c"})
