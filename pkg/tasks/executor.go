@@ -21,28 +21,28 @@ type job struct {
 	err        error
 }
 
-// Incomplete is the error of a run that left work undone.
-type Incomplete struct {
-	// Causes holds every failure, and the reason if the run was interrupted.
-	Causes []error
-	// Left names the changes that were not started.
-	Left []string
+// incomplete is the error of a run that left work undone.
+type incomplete struct {
+	// causes holds every failure, and the reason if the run was interrupted.
+	causes []error
+	// left names the changes that were not started.
+	left []string
 }
 
-func (e *Incomplete) Error() string {
-	message := errors.Join(e.Causes...).Error()
-	if len(e.Left) == 0 {
+func (e *incomplete) Error() string {
+	message := errors.Join(e.causes...).Error()
+	if len(e.left) == 0 {
 		return message
 	}
 	const shown = 8
-	left := strings.Join(e.Left[:min(shown, len(e.Left))], ", ")
-	if len(e.Left) > shown {
-		left += fmt.Sprintf(" and %d more", len(e.Left)-shown)
+	left := strings.Join(e.left[:min(shown, len(e.left))], ", ")
+	if len(e.left) > shown {
+		left += fmt.Sprintf(" and %d more", len(e.left)-shown)
 	}
 	return fmt.Sprintf("%s\nleft to do: %s; run the same command again to resume", message, left)
 }
 
-func (e *Incomplete) Unwrap() []error { return e.Causes }
+func (e *incomplete) Unwrap() []error { return e.causes }
 
 // execute starts each job as soon as its own dependencies have succeeded, at
 // most limit at a time. A failure skips its dependents and nothing else. Once
@@ -90,21 +90,21 @@ func execute(ctx context.Context, jobs []*job, limit int) error {
 }
 
 func outcome(ctx context.Context, jobs []*job) error {
-	var result Incomplete
+	var result incomplete
 	for _, j := range jobs {
 		switch {
 		case j.err != nil:
-			result.Causes = append(result.Causes, fmt.Errorf("%s: %w", j.title, j.err))
+			result.causes = append(result.causes, fmt.Errorf("%s: %w", j.title, j.err))
 		case !j.started && j.run != nil:
-			result.Left = append(result.Left, j.title)
+			result.left = append(result.left, j.title)
 		}
 	}
 	cause := context.Cause(ctx)
-	reported := slices.ContainsFunc(result.Causes, func(err error) bool { return errors.Is(err, cause) })
-	if cause != nil && len(result.Left) > 0 && !reported {
-		result.Causes = append(result.Causes, cause)
+	reported := slices.ContainsFunc(result.causes, func(err error) bool { return errors.Is(err, cause) })
+	if cause != nil && len(result.left) > 0 && !reported {
+		result.causes = append(result.causes, cause)
 	}
-	if len(result.Causes) == 0 {
+	if len(result.causes) == 0 {
 		return nil
 	}
 	return &result

@@ -35,9 +35,6 @@ func Refs(name string, v *[]Value) Field { return Field{name: name, values: v} }
 // Map declares a field that is compared and shown key by key, as name.key.
 func Map(name string, m map[string]string) Field { return Field{name: name, entries: m, isMap: true} }
 
-// Name returns the name that plans show for the field.
-func (f Field) Name() string { return f.name }
-
 // Fixed marks a field whose change is refused; remedy tells the user what to do instead.
 func (f Field) Fixed(remedy string) Field { f.fixed, f.remedy = true, remedy; return f }
 

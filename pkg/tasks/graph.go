@@ -151,9 +151,7 @@ type Node struct {
 	Key
 	Info      KindInfo
 	DependsOn []Key
-	// After is the part of DependsOn that no reference expresses.
-	After []Key
-	want  wanted
+	want      wanted
 }
 
 // Shape returns the task's Terraform shape, if its kind has one.
@@ -164,7 +162,7 @@ func (g *Graph) Nodes() ([]Node, error) {
 	order, err := g.sorted()
 	nodes := make([]Node, len(order))
 	for i, t := range order {
-		nodes[i] = Node{Key: t.key, Info: t.kind, DependsOn: t.deps, After: t.after, want: t.want}
+		nodes[i] = Node{Key: t.key, Info: t.kind, DependsOn: t.deps, want: t.want}
 	}
 	return nodes, err
 }

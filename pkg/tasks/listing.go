@@ -20,9 +20,6 @@ type Resource struct {
 	Key
 	ID       string
 	ImportID string
-	Outputs  Outputs
-	// Fields holds each field as a plan shows it, secret ones left out.
-	Fields map[string]any
 }
 
 // List reads all kinds at once. One failure fails the whole listing, so that
@@ -72,17 +69,7 @@ func (l *Listing) all() []existing {
 func (l *Listing) Resources() []Resource {
 	var resources []Resource
 	for _, e := range l.all() {
-		r := Resource{Key: e.key(), ID: e.id(), ImportID: e.importID(), Outputs: e.outputs(), Fields: map[string]any{}}
-		for _, f := range e.fields() {
-			switch {
-			case f.secret:
-			case f.isMap:
-				r.Fields[f.name] = f.entries
-			default:
-				r.Fields[f.name] = f.shown()
-			}
-		}
-		resources = append(resources, r)
+		resources = append(resources, Resource{Key: e.key(), ID: e.id(), ImportID: e.importID()})
 	}
 	return resources
 }

@@ -112,9 +112,9 @@ func TestTasksRunInOrderUnderTheCapAndAFailureSkipsOnlyItsDependents(t *testing.
 			}
 		}
 		same(t, starts, wantStarts)
-		incomplete := &tasks.Incomplete{}
-		same(t, errors.As(err, &incomplete), causes > 0)
-		same(t, []int{len(incomplete.Causes), len(incomplete.Left)}, []int{causes, left})
+		gotCauses, gotLeft := tasks.Undone(err)
+		same(t, err != nil, causes > 0)
+		same(t, []int{gotCauses, gotLeft}, []int{causes, left})
 	})
 }
 

@@ -33,8 +33,6 @@ type Retry struct {
 	For time.Duration
 	// Pause is the first wait, 200 ms by default. It grows by half each time, up to 25 times itself.
 	Pause time.Duration
-	// Transient, if set, recognises transient errors that carry no mark.
-	Transient func(error) bool
 }
 
 // Do calls fn until it succeeds, fails for good, runs out of time or ctx ends.
@@ -43,7 +41,7 @@ func (r Retry) Do(ctx context.Context, fn func() error) error {
 	deadline := time.Now().Add(limit)
 	for pause := first; ; pause = min(pause*3/2, 25*first) {
 		err := fn()
-		if err == nil || !IsTransient(err) && (r.Transient == nil || !r.Transient(err)) {
+		if err == nil || !IsTransient(err) {
 			return err
 		}
 		if time.Now().After(deadline) {

@@ -1,0 +1,12 @@
+package tasks
+
+import "errors"
+
+// Undone counts the failures and the changes not started, if err is that of a run that left work undone.
+func Undone(err error) (causes, left int) {
+	var run *incomplete
+	if !errors.As(err, &run) {
+		return 0, 0
+	}
+	return len(run.causes), len(run.left)
+}
