@@ -2,6 +2,7 @@ export CGO_ENABLED = 0
 
 DEV := go run ./tools/dev
 DEMO := demo.local
+DIST := dist
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 # Test packages run make build side by side. One links; the others then find nothing to do.
 ONE_AT_A_TIME := $(if $(shell command -v flock),flock bin/.build.lock)
@@ -32,8 +33,9 @@ lint:
 	linter=$$($(DEV) linter) && "$$linter" run --allow-serial-runners
 	go vet -tags cluster,e2e ./...
 
+# -short leaves out the tests that start etcd or moto, which make test runs.
 unit:
-	go test $$(go list ./... | grep -v /tests/)
+	go test -short $$(go list ./... | grep -v /tests/)
 
 # -count 1, because Go's cache of results does not see the built clusterctl change.
 test: tools build assets lint
@@ -48,4 +50,4 @@ bench: tools build assets
 	go test -tags bench -p 1 -count 1 -timeout 3h -run '^$$' -bench . -benchtime 1x -v ./tests/integration/bench
 
 dist:
-	$(DEV) dist dist "$(VERSION)" "$(PLATFORMS)" -trimpath
+	$(DEV) dist "$(DIST)" "$(VERSION)" "$(PLATFORMS)"

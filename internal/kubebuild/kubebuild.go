@@ -2,8 +2,6 @@
 package kubebuild
 
 import (
-	"archive/tar"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -16,7 +14,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
-	"clusterctl/internal/files"
+	"clusterctl/internal/tgz"
 )
 
 // Part is a program or an image archive.
@@ -85,20 +83,10 @@ func unpack(archive, dir string) error {
 		return err
 	}
 	defer file.Close()
-	plain, err := gzip.NewReader(file)
-	if err != nil {
-		return err
-	}
-	for entries := tar.NewReader(plain); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
+	return tgz.Unpack(file, 0o600, func(name string, _ bool) string {
+		if !slices.Contains(wanted, path.Base(name)) {
+			return ""
 		}
-		if err == nil && header.Typeflag == tar.TypeReg && slices.Contains(wanted, path.Base(header.Name)) {
-			err = files.Replace(filepath.Join(dir, path.Clean("/"+header.Name)), entries, 0o600)
-		}
-		if err != nil {
-			return err
-		}
-	}
+		return filepath.Join(dir, name)
+	})
 }

@@ -1,21 +1,18 @@
 package operation
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"clusterctl/internal/tgz"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/cloudup"
 )
@@ -38,13 +35,14 @@ func (s *Session) Dump(ctx context.Context, w io.Writer, options SSHOptions) err
 		return err
 	}
 	var mu sync.Mutex
-	entries := map[string][]byte{}
+	entries := map[string]tgz.File{}
 	add := func(name string, data []byte, err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if entries[name] = data; err != nil {
-			entries[name] = fmt.Appendf(data, "\nclusterctl could not collect all of this: %v\n", err)
+		if err != nil {
+			data = fmt.Appendf(data, "\nclusterctl could not collect all of this: %v\n", err)
 		}
+		entries[name] = tgz.File{Content: data, Mode: 0o600}
 	}
 	addJSON := func(name string, value any, err error) {
 		data, encoding := json.MarshalIndent(value, "", "  ")
@@ -69,7 +67,7 @@ func (s *Session) Dump(ctx context.Context, w io.Writer, options SSHOptions) err
 			return nil
 		})
 	}
-	return errors.Join(group.Wait(), writeArchive(w, entries))
+	return errors.Join(group.Wait(), tgz.Write(w, entries, time.Now()))
 }
 
 func (s *Session) dumpMachine(ctx context.Context, m cloudup.Machine, machines []cloudup.Machine, options SSHOptions, add func(string, []byte, error)) {
@@ -87,18 +85,4 @@ func (s *Session) dumpMachine(ctx context.Context, m cloudup.Machine, machines [
 		err := s.runOn(ctx, m, machines, asRoot, options, Streams{Out: &output, Err: &complaints})
 		add(name, append(output.Bytes(), complaints.Bytes()...), err)
 	}
-}
-
-func writeArchive(w io.Writer, entries map[string][]byte) error {
-	compressed := gzip.NewWriter(w)
-	archive := tar.NewWriter(compressed)
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(entries[name])), ModTime: time.Now()}); err != nil {
-			return err
-		}
-		if _, err := archive.Write(entries[name]); err != nil {
-			return err
-		}
-	}
-	return errors.Join(archive.Close(), compressed.Close())
 }

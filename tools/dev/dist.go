@@ -1,13 +1,11 @@
 package main
 
 import (
-	"archive/tar"
+	"bytes"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -17,7 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"clusterctl/internal/download"
+	"clusterctl/internal/files"
+	"clusterctl/internal/tgz"
 	"clusterctl/internal/toolchain"
 	"clusterctl/internal/version"
 )
@@ -28,7 +27,7 @@ const hostPlatform = runtime.GOOS + "/" + runtime.GOARCH
 type contents map[string]string
 
 // dist builds clusterctl for each OS/ARCH, and packs the release into dir.
-func dist(ctx context.Context, dir, release string, platforms, buildFlags []string) error {
+func dist(ctx context.Context, dir, release string, platforms []string) error {
 	release = strings.TrimPrefix(cmp.Or(release, version.Version), "v")
 	if !regexp.MustCompile(`^\d+\.\d+\.\d+(-[0-9A-Za-z.-]+)?$`).MatchString(release) {
 		return fmt.Errorf("VERSION %q is not a version such as 1.2.3 or 1.2.3-rc.1", release)
@@ -41,8 +40,8 @@ func dist(ctx context.Context, dir, release string, platforms, buildFlags []stri
 	build := func(platform string) (string, error) {
 		goos, goarch, _ := strings.Cut(platform, "/")
 		program := filepath.Join(work, "clusterctl-"+goos+"-"+goarch)
-		command := []string{"go", "build", "-ldflags", "-s -w -X clusterctl/internal/version.Version=" + release, "-o", program}
-		_, err := toolchain.Run(ctx, []string{"CGO_ENABLED=0", "GOOS=" + goos, "GOARCH=" + goarch}, slices.Concat(command, buildFlags, []string{"./cmd/clusterctl"})...)
+		target := []string{"CGO_ENABLED=0", "GOOS=" + goos, "GOARCH=" + goarch}
+		_, err := toolchain.Run(ctx, target, "go", "build", "-ldflags", "-s -w -X clusterctl/internal/version.Version="+release, "-o", program, "./cmd/clusterctl")
 		return program, err
 	}
 	programs := map[string]string{}
@@ -60,7 +59,12 @@ func dist(ctx context.Context, dir, release string, platforms, buildFlags []stri
 	if err != nil {
 		return err
 	}
-	shared["LICENSE"], shared["README.md"] = "LICENSE", "README.md"
+	for _, pattern := range []string{"LICENSE", "*.md", "docs/*", "examples/*"} {
+		paths, _ := filepath.Glob(pattern) // The patterns are well formed.
+		for _, path := range paths {
+			shared[path] = path
+		}
+	}
 	return pack(dir, release, programs, shared)
 }
 
@@ -86,9 +90,6 @@ func manuals(ctx context.Context, program, work string) (contents, error) {
 
 // pack writes an archive for each platform, and their checksums. A Linux program is its own architecture's agent.
 func pack(dir, release string, programs map[string]string, shared contents) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
 	var sums strings.Builder
 	for _, platform := range slices.Sorted(maps.Keys(programs)) {
 		entries := maps.Clone(shared)
@@ -101,9 +102,9 @@ func pack(dir, release string, programs map[string]string, shared contents) erro
 		name := "clusterctl-" + release + "-" + strings.ReplaceAll(platform, "/", "-")
 		archive := filepath.Join(dir, name+".tar.gz")
 		if err := writeArchive(archive, name, entries); err != nil {
-			return errors.Join(err, os.Remove(archive))
+			return err
 		}
-		sum, err := download.Sum(archive)
+		sum, err := files.SHA256(archive)
 		if err != nil {
 			return err
 		}
@@ -113,35 +114,24 @@ func pack(dir, release string, programs map[string]string, shared contents) erro
 }
 
 func writeArchive(path, folder string, entries contents) error {
-	file, err := os.Create(path)
-	if err != nil {
+	packed := map[string]tgz.File{}
+	for name, source := range entries {
+		info, err := os.Stat(source)
+		if err != nil {
+			return err
+		}
+		file := tgz.File{Mode: 0o644}
+		if info.Mode()&0o100 != 0 {
+			file.Mode = 0o755
+		}
+		if file.Content, err = os.ReadFile(source); err != nil {
+			return err
+		}
+		packed[folder+"/"+name] = file
+	}
+	var archive bytes.Buffer
+	if err := tgz.Write(&archive, packed, time.Unix(0, 0)); err != nil {
 		return err
 	}
-	compressor := gzip.NewWriter(file)
-	archive := tar.NewWriter(compressor)
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		err = errors.Join(err, addFile(archive, folder+"/"+name, entries[name]))
-	}
-	return errors.Join(err, archive.Close(), compressor.Close(), file.Close())
-}
-
-func addFile(archive *tar.Writer, name, source string) error {
-	file, err := os.Open(source)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	header := &tar.Header{Name: name, Size: info.Size(), Mode: 0o644, ModTime: time.Unix(0, 0)}
-	if info.Mode()&0o100 != 0 {
-		header.Mode = 0o755
-	}
-	if err := archive.WriteHeader(header); err != nil {
-		return err
-	}
-	_, err = io.Copy(archive, file)
-	return err
+	return files.Replace(path, &archive, 0o644)
 }

@@ -42,7 +42,7 @@ func TestEachArchiveHoldsItsProgramAndTheAgentsThatItMayNeed(t *testing.T) {
 }
 
 func TestAMalformedVersionIsRefusedBeforeAnyBuild(t *testing.T) {
-	if err := dist(t.Context(), t.TempDir(), "1.2 -X", nil, nil); err == nil || !strings.Contains(err.Error(), "is not a version") {
+	if err := dist(t.Context(), t.TempDir(), "1.2 -X", nil); err == nil || !strings.Contains(err.Error(), "is not a version") {
 		t.Errorf("got %v", err)
 	}
 }

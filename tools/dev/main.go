@@ -29,8 +29,8 @@ func run(ctx context.Context, args []string) error {
 		return bundle.Build(ctx, args[1])
 	case len(args) >= 2 && args[0] == "test":
 		return testTagged(ctx, args[1], args[2:])
-	case len(args) >= 4 && args[0] == "dist":
-		return dist(ctx, args[1], args[2], strings.Fields(args[3]), args[4:])
+	case len(args) == 4 && args[0] == "dist":
+		return dist(ctx, args[1], args[2], strings.Fields(args[3]))
 	case len(args) == 1 && args[0] == "install":
 		return toolchain.InstallForTests(ctx)
 	case len(args) == 1 && args[0] == "linter":
@@ -38,5 +38,5 @@ func run(ctx context.Context, args []string) error {
 		fmt.Println(path)
 		return err
 	}
-	return errors.New("usage: dev assets DIR | install | linter | test TAG [FLAGS] | dist DIR VERSION PLATFORMS [FLAGS]")
+	return errors.New("usage: dev assets DIR | install | linter | test TAG [FLAGS] | dist DIR VERSION PLATFORMS")
 }
