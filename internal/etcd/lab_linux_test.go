@@ -82,6 +82,9 @@ func check(t *testing.T, err error) {
 
 // newLab has a permit for member a, and no machine yet.
 func newLab(t *testing.T, spec string) *lab {
+	if testing.Short() {
+		t.Skip("starts etcd")
+	}
 	t.Parallel()
 	l := &lab{t: t, spec: spec, minor: "3.6", learnerTimeout: time.Hour, machines: map[string]*labMachine{}}
 	l.store = state.ForCluster(must(state.Open(t.Context(), "file://"+t.TempDir())), "test")

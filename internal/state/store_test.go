@@ -29,6 +29,9 @@ func pointAt(t *testing.T, w fake.World) {
 }
 
 func newAWS(t *testing.T) *fakeaws.World {
+	if testing.Short() {
+		t.Skip("starts moto")
+	}
 	w := fakeaws.New(t)
 	pointAt(t, w)
 	return w
