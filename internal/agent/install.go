@@ -1,15 +1,11 @@
 package agent
 
 import (
-	"archive/tar"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -121,49 +117,38 @@ func (a *agent) installAll(ctx context.Context, wanted []assets.File, install fu
 	return nil
 }
 
+// adopt counts as installed each of the files whose SHA-256 is in the text, unless the agent has put another in its place.
+func (a *agent) adopt(wanted []assets.File, text string) {
+	for _, f := range wanted {
+		if f.Kind != assets.PlainFile && a.memory.Installed[f.Name] == "" && f.SHA256 != "" && strings.Contains(text, f.SHA256) {
+			a.memory.Installed[f.Name] = f.SHA256
+		}
+	}
+}
+
 func (a *agent) installDownloads(ctx context.Context, r *node.Revision) error {
-	return a.installAll(ctx, a.missing(r, false), func(f assets.File, source string) error {
-		file, err := os.Open(source)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		switch f.Kind {
-		case assets.Program:
-			return files.Replace(filepath.Join(node.BinDir, f.Name), file, 0o755)
-		case assets.Programs:
-			return unpackPrograms(file, node.BinDir)
-		case assets.CNIPlugins:
-			return unpackPrograms(file, node.CNIBinDir)
-		}
-		return nil
-	})
-}
-
-func unpackPrograms(archive io.Reader, dir string) error {
-	plain, err := gzip.NewReader(archive)
-	if err != nil {
-		return err
-	}
-	for entries := tar.NewReader(plain); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil && header.Typeflag == tar.TypeReg && header.Mode&0o100 != 0 {
-			err = files.Replace(filepath.Join(dir, path.Base(header.Name)), entries, 0o755)
-		}
-		if err != nil {
+	// The list goes before anything is installed, after which it may be untrue.
+	if list, err := os.ReadFile(node.PreinstalledFile); err == nil {
+		a.adopt(a.missing(r, false), string(list))
+		if err := errors.Join(a.memory.save(), files.Remove(node.PreinstalledFile)); err != nil {
 			return err
 		}
 	}
+	return a.installAll(ctx, a.missing(r, false), func(f assets.File, source string) error { return node.InstallPrograms("/", f, source) })
 }
 
-// importImages pins what it imports: with no registry, an image that kubelet collects cannot come back.
 func (a *agent) importImages(ctx context.Context, r *node.Revision) error {
+	const ctr = node.BinDir + "/ctr"
+	// containerd itself is asked, since the spec may have given it another store than the one that came with the machine.
+	if wanted := a.missing(r, true); len(wanted) > 0 && a.memory.Good == "" {
+		labelled, err := run(ctx, ctr, "--address", node.ContainerdSocket, "--namespace", "k8s.io", "images", "list", `labels."`+node.ArchiveLabel+`"`)
+		if err != nil {
+			return err
+		}
+		a.adopt(wanted, labelled)
+	}
 	return a.installAll(ctx, a.missing(r, true), func(_ assets.File, source string) error {
-		_, err := run(ctx, node.BinDir+"/ctr", "--address", node.ContainerdSocket, "--namespace", "k8s.io",
-			"images", "import", "--local", "--label", "io.cri-containerd.pinned=pinned", source)
+		_, err := run(ctx, ctr, node.ImportArguments(node.ContainerdSocket, source)...)
 		return err
 	})
 }

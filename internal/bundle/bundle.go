@@ -20,7 +20,7 @@ import (
 	"clusterctl/upup/models"
 )
 
-// Two releases, so that an upgrade of both Kubernetes and etcd can be tried.
+// Two releases, so that an upgrade of both Kubernetes and etcd can be tried. The first one's programs are preinstalled.
 var releases = []struct{ kubernetes, etcdMinor string }{{"1.34.3", "3.6"}, {"1.33.4", "3.5"}}
 
 // recipe is part of every cached file's key. Raise it when the way of making one changes.
@@ -40,8 +40,9 @@ func Build(ctx context.Context, dir string) error {
 	if b.base, err = baseSystem(ctx); err != nil {
 		return err
 	}
-	for _, release := range releases {
-		if err := b.addRelease(ctx, release.kubernetes, release.etcdMinor); err != nil {
+	items := make([][]assets.Item, len(releases))
+	for i, release := range releases {
+		if items[i], err = b.addRelease(ctx, release.kubernetes, release.etcdMinor); err != nil {
 			return err
 		}
 	}
@@ -52,6 +53,9 @@ func Build(ctx context.Context, dir string) error {
 		return err
 	}
 	if err := linkRootFS(ctx, b.base, filepath.Join(dir, layout.RootFS)); err != nil {
+		return err
+	}
+	if err := b.preinstall(ctx, items[0]); err != nil {
 		return err
 	}
 	return b.index.Write(dir)
@@ -111,24 +115,24 @@ func (b *builder) findPrograms(ctx context.Context, kubernetes, etcdMinor string
 	return p, err
 }
 
-func (b *builder) addRelease(ctx context.Context, kubernetes, etcdMinor string) error {
+func (b *builder) addRelease(ctx context.Context, kubernetes, etcdMinor string) ([]assets.Item, error) {
 	p, err := b.findPrograms(ctx, kubernetes, etcdMinor)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	b.index.Releases[kubernetes] = p.versions
 	cluster := &apis.Cluster{Spec: apis.ClusterSpec{KubernetesVersion: kubernetes}}
 	items, err := assets.List(cluster, apis.Pins{Versions: p.versions}, assets.Needs{Architecture: runtime.GOARCH, ControlPlane: true})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, item := range items {
 		source, write := b.recipeFor(item, p)
 		if err := b.add(ctx, item.Path, source, write); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return items, nil
 }
 
 // recipeFor returns what an item is made from, and how.

@@ -65,17 +65,8 @@ func linkRootFS(ctx context.Context, base, dir string) error {
 	if current, _ := os.ReadFile(stampFile); string(current) == stamp {
 		return nil
 	}
-	copyTree := func(flags string) error {
-		if err := os.RemoveAll(dir); err != nil {
-			return err
-		}
-		_, err := toolchain.Run(ctx, nil, "cp", flags, base, dir)
+	if err := copyTree(ctx, base, dir); err != nil {
 		return err
-	}
-	if copyTree("-al") != nil {
-		if err := copyTree("-a"); err != nil {
-			return err
-		}
 	}
 	for _, pattern := range unwanted {
 		matches, _ := filepath.Glob(filepath.Join(dir, pattern))
@@ -91,4 +82,17 @@ func linkRootFS(ctx context.Context, base, dir string) error {
 		}
 	}
 	return os.WriteFile(stampFile, []byte(stamp), 0o644)
+}
+
+// copyTree replaces dir with hard links to source's files, or with copies where it is on another file system.
+func copyTree(ctx context.Context, source, dir string) (err error) {
+	for _, flags := range []string{"-al", "-a"} {
+		if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(filepath.Dir(dir), 0o755)); err != nil {
+			return err
+		}
+		if _, err = toolchain.Run(ctx, nil, "cp", flags, source, dir); err == nil {
+			break
+		}
+	}
+	return err
 }

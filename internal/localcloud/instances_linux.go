@@ -164,6 +164,10 @@ func (c Cloud) machineSpec(n Network, t Template, i *Instance) machine.Spec {
 			{Source: filepath.Join(c.Machine(i.ID).Dir, socketDir), Target: filepath.Dir(Socket)},
 		},
 	}
+	// Without it the agent installs everything itself, and reports what is wrong with the bundle.
+	if index, err := layout.Read(t.Bundle); err == nil && t.Preinstalled {
+		spec.Layer, spec.ContainerStore = index.PreinstalledIn(t.Bundle)
+	}
 	if t.Store != "" {
 		spec.Mounts = append(spec.Mounts, machine.Mount{Source: t.Store, Target: t.Store, Writable: true})
 	}

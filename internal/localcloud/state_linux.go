@@ -60,6 +60,8 @@ type Template struct {
 	Store       string `json:"store,omitempty"`
 	UserData    string `json:"userData"`
 	Fingerprint string `json:"fingerprint"`
+	// Preinstalled has machines start with the bundle's programs and images in place.
+	Preinstalled bool `json:"preinstalled,omitempty"`
 }
 
 // Group is a set of like machines.

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -142,4 +143,25 @@ func prepareSSH(authorizedKeys string) error {
 		return fmt.Errorf("making a host key: %w: %s", err, output)
 	}
 	return errors.Join(File{"/root/.ssh/authorized_keys", authorizedKeys + "\n", 0o600}.write(), link("/lib/systemd/system/ssh.service", wanted))
+}
+
+// shareStore links a store of containerd's into dir, so that machines share its layers on disk and in memory.
+// containerd changes no file in place but its databases, which are copied.
+func shareStore(store, dir string) error {
+	if store == "" {
+		return nil
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
+	if runProgram("cp", "--archive", "--link", store, dir) != nil {
+		return os.RemoveAll(dir)
+	}
+	databases, err := fs.Glob(os.DirFS(dir), "*/*.db")
+	for _, name := range databases {
+		path := filepath.Join(dir, name)
+		content, failure := os.ReadFile(path)
+		err = errors.Join(err, failure, File{path, string(content), 0o600}.write())
+	}
+	return err
 }

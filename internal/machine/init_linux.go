@@ -102,14 +102,14 @@ func (p *bootPlan) switchRoot() error {
 	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), os.Chdir(p.Dir)); err != nil {
 		return err
 	}
-	for _, dir := range []string{"disk", "work", "containerd", "kubelet"} {
+	for _, dir := range []string{"disk", "work", containerdDir, "kubelet"} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
 	}
 	// An overlay cannot hold another's upper layer, which is what containerd keeps.
 	p.Spec.Mounts = append([]Mount{
-		{filepath.Join(p.Dir, "containerd"), "/var/lib/containerd", true},
+		{filepath.Join(p.Dir, containerdDir), "/var/lib/containerd", true},
 		{filepath.Join(p.Dir, "kubelet"), "/var/lib/kubelet", true},
 		{filepath.Join(p.Dir, consoleFile), runDir + "/" + consoleFile, true},
 	}, p.Spec.Mounts...)
@@ -124,7 +124,14 @@ func (p *bootPlan) switchRoot() error {
 	if err := bind(p.Spec.Image, "image", false); err != nil {
 		return err
 	}
-	if err := mount("overlay", "root", "overlay", 0, "lowerdir=image,upperdir=disk,workdir=work"); err != nil {
+	lower := "image"
+	if p.Spec.Layer != "" {
+		if err := bind(p.Spec.Layer, "layer", false); err != nil {
+			return err
+		}
+		lower = "layer:image"
+	}
+	if err := mount("overlay", "root", "overlay", 0, "lowerdir="+lower+",upperdir=disk,workdir=work"); err != nil {
 		return fmt.Errorf("%w; %s must be on a file system that can hold an overlay, such as ext4 or xfs", err, p.Dir)
 	}
 	if err := os.MkdirAll("root"+hostRoot, 0o700); err != nil {

@@ -22,9 +22,13 @@ import (
 type Spec struct {
 	Hostname string `json:"hostname"`
 	// Image is a folder that holds a system with systemd. It is never written.
-	Image   string     `json:"image"`
-	Network Network    `json:"network"`
-	Address netip.Addr `json:"address"`
+	Image string `json:"image"`
+	// Layer, if set, is a folder whose files lie over the image's. It is never written either.
+	Layer string `json:"layer,omitempty"`
+	// ContainerStore, if set, is a store that containerd starts with. On another file system than the machine's it is left out.
+	ContainerStore string     `json:"containerStore,omitempty"`
+	Network        Network    `json:"network"`
+	Address        netip.Addr `json:"address"`
 	// UserData runs at the first boot: a script, or a cloud-init archive of scripts, gzipped or not.
 	UserData []byte `json:"userData,omitempty"`
 	// Environment goes into /etc/environment, which user data and Run are given.
@@ -63,10 +67,11 @@ type Machine struct {
 
 // What a machine's folder holds, besides its disk.
 const (
-	specFile    = "spec.json"
-	bootFile    = "boot.json"
-	volumesFile = "volumes.json"
-	consoleFile = "console.log"
+	specFile      = "spec.json"
+	bootFile      = "boot.json"
+	volumesFile   = "volumes.json"
+	consoleFile   = "console.log"
+	containerdDir = "containerd"
 )
 
 func (m Machine) path(name string) string { return filepath.Join(m.Dir, name) }
@@ -89,6 +94,9 @@ func Create(dir string, spec Spec) (Machine, error) {
 		return m, err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return m, err
+	}
+	if err := shareStore(spec.ContainerStore, m.path(containerdDir)); err != nil {
 		return m, err
 	}
 	return m, writeJSON(m.path(specFile), spec)

@@ -22,6 +22,14 @@ const (
 	indexFile = "bundle.json"
 )
 
+// The entries of the folder that Index.Preinstalled names.
+const (
+	// PreinstalledRoot is a layer for RootFS, with programs in place.
+	PreinstalledRoot = "root"
+	// PreinstalledImages is a store of containerd's, with the bundle's images imported.
+	PreinstalledImages = "containerd"
+)
+
 // AllCharts is the folder of every chart repository, each of which has a ChartIndex.
 const (
 	AllCharts  = "charts/"
@@ -37,6 +45,8 @@ type Index struct {
 	Releases map[string]map[string]string `json:"releases"`
 	// Checksums maps a path under Files to its SHA-256.
 	Checksums map[string]string `json:"checksums"`
+	// Preinstalled is the folder in the bundle, if any, with what spares a local machine most of its first boot's work.
+	Preinstalled string `json:"preinstalled,omitempty"`
 }
 
 // NewIndex returns the index of an empty bundle.
@@ -70,6 +80,15 @@ func (index *Index) Write(dir string) error {
 		return err
 	}
 	return files.Replace(filepath.Join(dir, indexFile), bytes.NewReader(append(data, '\n')), 0o644)
+}
+
+// PreinstalledIn returns the paths of PreinstalledRoot and PreinstalledImages in the bundle at dir. They are empty if it has none.
+func (index *Index) PreinstalledIn(dir string) (root, images string) {
+	dir = filepath.Join(dir, confine(index.Preinstalled))
+	if _, err := os.Stat(dir); err != nil || index.Preinstalled == "" {
+		return "", ""
+	}
+	return filepath.Join(dir, PreinstalledRoot), filepath.Join(dir, PreinstalledImages)
 }
 
 // File returns the path of an upstream URL: its own, with no host, as on a kops file repository.

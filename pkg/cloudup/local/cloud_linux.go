@@ -143,8 +143,11 @@ func (c *cloud) Build(g *tasks.Graph, m *model.Model) (tasks.Value, error) {
 	fetchAgent := "fetch_agent() {\n  cp '" + strings.ReplaceAll(store.Path, "'", `'\''`) + `'/"$AGENT_KEY" "$1"` + "\n}"
 
 	hub := tasks.Add(g, c.networks, networkName, network{CIDR: prefix.String(), Isolated: m.Cluster.Spec.Local.Isolated})
+	// Whoever names a mirror means to try it, so those machines start with nothing.
+	sources := m.Cluster.Spec.Assets
+	preinstalled := sources.FileRepository == "" && len(sources.FileMirrors) == 0 && sources.ContainerRegistry == ""
 	for _, mg := range m.Groups {
-		want := group{Role: mg.Role, Min: mg.MinSize, Max: mg.MaxSize, Bundle: m.Cluster.Spec.Assets.Bundle, Fingerprint: string(mg.Fingerprint)}
+		want := group{Role: mg.Role, Min: mg.MinSize, Max: mg.MaxSize, Bundle: sources.Bundle, Preinstalled: preinstalled, Fingerprint: string(mg.Fingerprint)}
 		fetch, after := joinHosts, []tasks.Handle{hub}
 		if mg.Role == apis.RoleControlPlane {
 			// Only this cluster's folder: the store may hold other clusters, and by default the user's other state.

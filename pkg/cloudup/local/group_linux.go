@@ -13,12 +13,13 @@ type group struct {
 	Role                       apis.Role
 	Min, Max                   int
 	Bundle, Store, Fingerprint string
+	Preinstalled               bool
 	UserData                   tasks.Value
 }
 
 func (c *cloud) groupKind() *tasks.Kind[group] {
 	set := func(name string, g group) error {
-		template := localcloud.Template{Role: g.Role, Bundle: g.Bundle, Store: g.Store, UserData: g.UserData.String(), Fingerprint: g.Fingerprint}
+		template := localcloud.Template{Role: g.Role, Bundle: g.Bundle, Store: g.Store, UserData: g.UserData.String(), Fingerprint: g.Fingerprint, Preinstalled: g.Preinstalled}
 		return c.host.SetGroup(c.ID, name, template, g.Min, g.Max)
 	}
 	return &tasks.Kind[group]{
@@ -30,6 +31,7 @@ func (c *cloud) groupKind() *tasks.Kind[group] {
 				tasks.Attr("max_size", g.Max),
 				tasks.Attr("bundle", g.Bundle).Fixed("running machines have it mounted, so add to the bundle where it is"),
 				tasks.Attr("store", g.Store).Fixed("running machines have it mounted, so pass the --state that the cluster was made with"),
+				tasks.Attr("preinstalled", g.Preinstalled),
 				tasks.Attr("fingerprint", g.Fingerprint),
 				tasks.Ref("user_data", &g.UserData),
 			}
@@ -48,7 +50,7 @@ func (c *cloud) groupKind() *tasks.Kind[group] {
 				// A group that was shrunk below its least size shows as drift, so that an apply fills it.
 				found = append(found, tasks.Found[group]{Name: name, ID: name, Value: group{
 					Role: g.Role, Min: min(g.Min, g.Size), Max: g.Max,
-					Bundle: g.Bundle, Store: g.Store, Fingerprint: g.Fingerprint, UserData: tasks.Text(g.UserData),
+					Bundle: g.Bundle, Store: g.Store, Preinstalled: g.Preinstalled, Fingerprint: g.Fingerprint, UserData: tasks.Text(g.UserData),
 				}})
 			}
 			return found, nil

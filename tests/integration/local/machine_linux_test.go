@@ -14,7 +14,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"clusterctl/internal/bundle/layout"
 	"clusterctl/internal/machine"
+	"clusterctl/internal/node"
 	"clusterctl/tests/integration/cli"
 	"clusterctl/tests/integration/lab"
 )
@@ -199,4 +201,23 @@ func TestMachineThatCannotBootSaysWhyAndLeavesNothingRunning(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "neither a script") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestMachinesShareWhatIsPreinstalledAndChangeOnlyTheirOwn(t *testing.T) {
+	index, err := layout.Read(cli.Bundle(t))
+	lab.Must(t, err)
+	var spec machine.Spec
+	spec.Layer, spec.ContainerStore = index.PreinstalledIn(cli.Bundle(t))
+	spec.Units = map[string]string{"containerd.service": "[Service]\nType=notify\nExecStart=" + node.BinDir + "/containerd\n"}
+	const ctr = node.BinDir + "/ctr --namespace k8s.io images "
+	sum := index.Checksums[layout.ExtraImage(runtime.GOARCH, lab.Busybox)]
+	labelled := ctr + `list 'labels."` + node.ArchiveLabel + `"' | grep -v ^sha256: | grep ` + sum + ` | cut -d' ' -f1`
+
+	r := newRack(t)
+	first := r.boot("first", spec)
+	prints(t, first, "echo damaged >"+node.BinDir+"/kubelet && "+ctr+"remove --sync $("+ctr+"list --quiet) >/dev/null && "+ctr+"list --quiet", "")
+	second := r.boot("second", spec)
+	prints(t, second, node.BinDir+"/kubelet --version | cut -c1-10", "Kubernetes")
+	prints(t, second, labelled, lab.Busybox)
+	prints(t, second, ctr+"mount "+lab.Busybox+" /mnt >/dev/null && /mnt/bin/busybox echo whole", "whole")
 }

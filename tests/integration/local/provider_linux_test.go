@@ -145,6 +145,7 @@ func TestEveryKindKeepsTheContract(t *testing.T) {
 
 	changes := b.apply(lab.Resize(lab.WorkerGroup, 2), func(spec *apis.ClusterSpec) {
 		spec.Etcd.Volume.Size++
+		spec.Assets.ContainerRegistry = "registry.example.com"
 		lab.Group(spec, lab.WorkerGroup).AdditionalUserData = []apis.UserData{{Name: "a.sh", Type: machine.ScriptType, Content: "#!/bin/sh\n"}}
 	})
 	for _, change := range changes {
