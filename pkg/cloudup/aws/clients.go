@@ -32,13 +32,13 @@ import (
 // clients are the services of one region. Every call goes through explain.
 type clients struct {
 	settings aws.Config
-	ec2      *ec2.Client
+	ec2      *ec2Client
 	scaling  *autoscaling.Client
 	elb      *elb.Client
 	classic  *classic.Client
 	iam      *iam.Client
 	route53  *route53.Client
-	ssm      *ssm.Client
+	ssm      *ssmClient
 
 	ec2Pace, scalingPace, elbPace, iamPace, route53Pace *rate.Limiter
 
@@ -61,9 +61,9 @@ func connect(ctx context.Context, region string) (*clients, error) {
 	settings.Retryer = newRetryer
 	settings.APIOptions = append(slices.Clip(settings.APIOptions), c.explainFailures)
 	c.settings = settings
-	c.ec2, c.scaling, c.iam = ec2.NewFromConfig(settings), autoscaling.NewFromConfig(settings), iam.NewFromConfig(settings)
+	c.ec2, c.scaling, c.iam = (*ec2Client)(ec2.NewFromConfig(settings)), autoscaling.NewFromConfig(settings), iam.NewFromConfig(settings)
 	c.elb, c.classic = elb.NewFromConfig(settings), classic.NewFromConfig(settings)
-	c.route53, c.ssm = route53.NewFromConfig(settings), ssm.NewFromConfig(settings)
+	c.route53, c.ssm = route53.NewFromConfig(settings), (*ssmClient)(ssm.NewFromConfig(settings))
 	return c, nil
 }
 
