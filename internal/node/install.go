@@ -1,15 +1,13 @@
 package node
 
 import (
-	"archive/tar"
-	"compress/gzip"
-	"errors"
 	"io"
 	"os"
 	"path"
 	"path/filepath"
 
 	"clusterctl/internal/files"
+	"clusterctl/internal/tgz"
 	"clusterctl/pkg/assets"
 )
 
@@ -49,20 +47,10 @@ func InstallPrograms(root string, f assets.File, source string) error {
 }
 
 func unpackPrograms(archive io.Reader, dir string) error {
-	plain, err := gzip.NewReader(archive)
-	if err != nil {
-		return err
-	}
-	for entries := tar.NewReader(plain); ; {
-		header, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
+	return tgz.Unpack(archive, 0o755, func(name string, executable bool) string {
+		if !executable {
+			return ""
 		}
-		if err == nil && header.Typeflag == tar.TypeReg && header.Mode&0o100 != 0 {
-			err = files.Replace(filepath.Join(dir, path.Base(header.Name)), entries, 0o755)
-		}
-		if err != nil {
-			return err
-		}
-	}
+		return filepath.Join(dir, path.Base(name))
+	})
 }
