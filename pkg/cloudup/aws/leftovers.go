@@ -158,7 +158,7 @@ func (c *cloud) workloadSecurityGroups(ctx context.Context, vpc string) ([]lefto
 
 // workloadVolumes are those of PersistentVolumes, and those of a group's that outlive their machines.
 func (c *cloud) workloadVolumes(ctx context.Context) ([]leftover, error) {
-	claimed, err := c.describeVolumes(ctx, filter("tag:"+c.kubernetesTag(), "owned"))
+	claimed, err := c.claimedVolumes(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -171,4 +171,14 @@ func (c *cloud) workloadVolumes(ctx context.Context) ([]leftover, error) {
 		}
 	}
 	return mapped(sortedSet(ids), func(id string) leftover { return leftover{id, id} }), err
+}
+
+// claimedVolumes go by the disk driver's tag, which holds only a name, and no VPC tells volumes apart.
+// So while another tool's cluster of that name has machines in the region, none is known to be ours.
+func (c *cloud) claimedVolumes(ctx context.Context) ([]ec2types.Volume, error) {
+	machines, err := c.describeInstances(ctx, filter("tag-key", c.kubernetesTag()), inState("pending", "running", "stopping", "stopped"))
+	if err != nil || slices.ContainsFunc(machines, func(m ec2types.Instance) bool { return fromEC2(m.Tags)[tagID] != c.id }) {
+		return nil, err
+	}
+	return c.describeVolumes(ctx, filter("tag:"+c.kubernetesTag(), "owned"))
 }

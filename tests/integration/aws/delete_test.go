@@ -98,6 +98,19 @@ func TestDeleteRemovesWhatKubernetesMadeAndKeepsItsData(t *testing.T) {
 	same(t, "what --delete-data leaves", []string{shared}, left())
 }
 
+func TestDeleteDataLeavesTheVolumesOfAnotherToolsClusterOfTheSameName(t *testing.T) {
+	a := newAccount(t, "minimal")
+	image := fake.Must(a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{}))(t).Images[0].ImageId
+	fake.Must(a.ec2.RunInstances(t.Context(), &ec2.RunInstancesInput{
+		ImageId: image, MinCount: new(int32(1)), MaxCount: new(int32(1)), TagSpecifications: a.kubernetesTag("instance", "owned"),
+	}))(t)
+	fake.Must(a.ec2.CreateVolume(t.Context(), &ec2.CreateVolumeInput{AvailabilityZone: new("us-east-1a"), Size: new(int32(1)), TagSpecifications: a.kubernetesTag("volume", "owned")}))(t)
+	theirs := a.inventory()
+	a.apply()
+	a.delete("--delete-data")
+	same(t, "what is left", theirs, a.inventory())
+}
+
 func TestDeleteNamesWhatBlocksItAndLeavesThatAlone(t *testing.T) {
 	a := newAccount(t, "minimal")
 	a.apply()
