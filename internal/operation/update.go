@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"clusterctl/internal/node"
 	"clusterctl/internal/rollout"
 	"clusterctl/internal/state"
 	"clusterctl/internal/version"
-	"clusterctl/pkg/apis"
 	"clusterctl/pkg/cloudup"
 )
 
@@ -95,29 +93,6 @@ func (s *Session) checkedPlan(ctx context.Context, desired Desired, options Upda
 	return p, errors.Join(p.cannotApply, p.checkRemovals(options))
 }
 
-// checkRemovals refuses to take machines away unless that was asked for in so many words.
-func (p *Planned) checkRemovals(options UpdateOptions) error {
-	removed := map[string]bool{}
-	for _, m := range p.machines {
-		if p.model.Group(m.Group) != nil {
-			continue
-		}
-		if m.Role == apis.RoleControlPlane && (options.NoRoll || options.CloudOnly) && len(p.stored.reports) > 0 {
-			return fmt.Errorf("etcd member %s must leave etcd before its machine and volume go; run without --no-roll and --cloudonly", m.Group)
-		}
-		// A control-plane group that only shrinks is still in the spec.
-		if !slices.ContainsFunc(p.Cluster.Spec.InstanceGroups, func(g apis.InstanceGroup) bool {
-			return m.Role == apis.RoleControlPlane && g.Role == m.Role && (strings.HasPrefix(m.Group, g.Name+"-") || len(g.Hosts) > 0)
-		}) {
-			removed[m.Group] = true
-		}
-	}
-	if len(removed) > 0 && !options.AllowDelete && options.Saved == nil {
-		return fmt.Errorf("this would delete %s, with the machines in it; if that is meant, pass --allow-delete or apply a saved plan", "group "+strings.Join(slices.Sorted(maps.Keys(removed)), " and group "))
-	}
-	return nil
-}
-
 // apply has three phases: create and update; roll and drain; shrink and delete.
 func (s *Session) apply(ctx context.Context, p *Planned, options UpdateOptions) (*Health, error) {
 	if err := s.begin(ctx, p, options); err != nil {
@@ -130,6 +105,9 @@ func (s *Session) apply(ctx context.Context, p *Planned, options UpdateOptions) 
 		return nil, err
 	}
 	if err := s.roll(ctx, p, options); err != nil {
+		return nil, err
+	}
+	if err := s.awaitMembersLeft(ctx, p, options); err != nil {
 		return nil, err
 	}
 	if err := s.executor().Shrink(ctx, p.plan); err != nil {
