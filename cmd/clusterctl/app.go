@@ -69,6 +69,10 @@ func (a *app) store(cmd *cobra.Command) (state.Store, error) {
 // clusterName takes the name from the arguments, --name or a spec, which must agree, and only then from the environment.
 func (a *app) clusterName(cmd *cobra.Command, args []string, inSpec string) (string, error) {
 	flag, _ := cmd.Flags().GetString("name")
+	// A script's unset variable must not fall back on the environment's cluster.
+	if slices.Contains(args, "") || flag == "" && cmd.Flags().Changed("name") {
+		return "", errors.New("the cluster's name is given, but empty; name it, or leave it out to use CLUSTERCTL_NAME")
+	}
 	given := slices.DeleteFunc(append([]string{flag, inSpec}, args...), func(name string) bool { return name == "" })
 	if given = slices.Compact(given); len(given) > 1 {
 		return "", fmt.Errorf("two clusters are named, %s and %s; name one", given[0], given[1])

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,7 +56,14 @@ func (a *app) roll(cmd *cobra.Command, s *operation.Session, f rollFlags) error 
 func newRollingUpdate(a *app) *cobra.Command {
 	var f rollFlags
 	cmd := &cobra.Command{Use: "cluster [NAME]", Short: "List the machines that differ from the applied spec, or with --yes roll them", Args: cobra.MaximumNArgs(1)}
-	cmd.RunE = a.onCluster(func(cmd *cobra.Command, s *operation.Session) error { return a.roll(cmd, s, f) })
+	cmd.RunE = a.onCluster(func(cmd *cobra.Command, s *operation.Session) error {
+		for flag, names := range map[string][]string{"instance-group": f.InstanceGroups, "instance": f.Instances} {
+			if cmd.Flags().Changed(flag) && len(names) == 0 {
+				return fmt.Errorf("--%s is empty; name one, or leave the flag out to roll every machine", flag)
+			}
+		}
+		return a.roll(cmd, s, f)
+	})
 	f.add(cmd)
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.InstanceGroups, "instance-group", nil, "roll only these groups")
