@@ -13,6 +13,7 @@ import (
 
 	"clusterctl/internal/bundle/layout"
 	"clusterctl/internal/download"
+	"clusterctl/internal/files"
 	"clusterctl/pkg/assets"
 	"clusterctl/upup/models"
 )
@@ -80,7 +81,7 @@ func (inv *Inventory) Bundle(ctx context.Context, dir string, report func(Asset,
 			return false, nil
 		default:
 			if copied, err = true, inv.saveArchive(ctx, a, path); err == nil {
-				a.SHA256, err = download.Sum(path)
+				a.SHA256, err = files.SHA256(path)
 			}
 		}
 		if err == nil {

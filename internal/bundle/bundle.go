@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"clusterctl/internal/bundle/layout"
-	"clusterctl/internal/download"
+	"clusterctl/internal/files"
 	"clusterctl/internal/toolchain"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/assets"
@@ -59,23 +59,6 @@ func Build(ctx context.Context, dir string) error {
 		return err
 	}
 	return b.index.Write(dir)
-}
-
-// AddProgram adds to a bundle an image of one static program, which every machine then imports.
-func AddProgram(dir, ref, program string) error {
-	index, err := layout.Read(dir)
-	if err != nil {
-		return err
-	}
-	archive := layout.ExtraImage(runtime.GOARCH, ref)
-	path := filepath.Join(dir, layout.Files, archive)
-	if err := ProgramImage(ref, program, path); err != nil {
-		return err
-	}
-	if index.Checksums[archive], err = download.Sum(path); err != nil {
-		return err
-	}
-	return index.Write(dir)
 }
 
 type builder struct {
@@ -174,7 +157,7 @@ func (b *builder) add(ctx context.Context, path, source string, write func(path 
 		if err := write(content); err != nil {
 			return err
 		}
-		sum, err := download.Sum(content)
+		sum, err := files.SHA256(content)
 		return errors.Join(err, os.WriteFile(filepath.Join(dir, "sha256"), []byte(sum), 0o644))
 	})
 	if err != nil {

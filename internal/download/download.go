@@ -145,15 +145,3 @@ func Checksum(ctx context.Context, location, name string) (string, error) {
 	}
 	return string(line[1]), nil
 }
-
-// Sum returns a file's SHA-256.
-func Sum(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, file)
-	return hex.EncodeToString(sum.Sum(nil)), err
-}
