@@ -1,6 +1,8 @@
 package manual
 
 import (
+	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -8,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"sigs.k8s.io/yaml"
+
+	"clusterctl/pkg/apis"
 	"clusterctl/tests/integration/cli"
 	"clusterctl/tests/integration/fakecloud/fake"
 )
@@ -32,6 +37,37 @@ func TestEveryExampleIsValid(t *testing.T) {
 				t.Errorf("an example should draw no notice:\n%s", result.Stderr)
 			}
 		})
+	}
+}
+
+var yamlBlock = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```$")
+
+// A block may be a whole spec, or show some fields of the cluster or of a group. Those are put into examples/aws.yaml.
+func TestEverySpecInTheManualIsValid(t *testing.T) {
+	for _, page := range glob(t, "docs/*.md") {
+		for _, match := range yamlBlock.FindAllStringSubmatch(read(t, page), -1) {
+			var shown, cluster map[string]any
+			if err := errors.Join(yaml.Unmarshal([]byte(match[1]), &shown), yaml.Unmarshal([]byte(read(t, glob(t, "examples/aws.yaml")[0])), &cluster)); err != nil {
+				t.Fatalf("%s: %v", page, err)
+			}
+			switch {
+			case shown["jobs"] != nil:
+				continue // It is a workflow, which actionlint checks.
+			case shown["apiVersion"] != nil:
+				cluster = shown
+			case shown["spec"] != nil:
+				cluster = apis.MergeValues(cluster, shown)
+			default:
+				maps.Copy(cluster["spec"].(map[string]any)["instanceGroups"].([]any)[1].(map[string]any), shown)
+			}
+			document, err := apis.Load([]apis.Source{{Name: filepath.Base(page), Data: fake.Must(yaml.Marshal(cluster))(t)}}, apis.LoadOptions{})
+			if err == nil {
+				err = document.Validate()
+			}
+			if err != nil {
+				t.Errorf("%v\nin:\n%s", err, match[1])
+			}
+		}
 	}
 }
 

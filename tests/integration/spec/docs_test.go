@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -35,23 +34,6 @@ func TestGeneratedDocsAreCurrent(t *testing.T) {
 			err = os.WriteFile(path, []byte(own+marker+generated), 0o644)
 		} else if diff := cmp.Diff(have, generated); diff != "" {
 			err = fmt.Errorf("docs/%s is stale; run: go test ./tests/integration/spec -run Docs -update\n%s", page, diff)
-		}
-		if err != nil {
-			t.Error(err)
-		}
-	}
-}
-
-func TestTheExamplesInTheDocsAreValid(t *testing.T) {
-	text, err := os.ReadFile(filepath.Join(cli.Root(), "docs", "spec.md"))
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1)
-	if err != nil || len(examples) == 0 {
-		t.Fatalf("no examples: %v", err)
-	}
-	for _, example := range examples {
-		doc, err := apis.Load([]apis.Source{{Name: "example", Data: example[1]}}, apis.LoadOptions{})
-		if err == nil {
-			err = doc.Validate()
 		}
 		if err != nil {
 			t.Error(err)
