@@ -49,7 +49,7 @@ spec:
         - operator: Exists
       containers:
         - name: aws-cloud-controller-manager
-          image: {{ json .image }}
+          image: {{ json (image .image) }}
           args: {{ json .args }}
           env: {{ json .env }}
           resources:

@@ -62,7 +62,7 @@ spec:
       volumes: [{name: config, configMap: {name: gce-cloud-controller-manager}}]
       containers:
         - name: controller
-          image: {{ image .image }}
+          image: {{ json (image .image) }}
           command: [/cloud-controller-manager]
           args: {{ json .args }}
           env: {{ json .env }}

@@ -79,20 +79,20 @@ spec:
       volumes: [{name: socket, emptyDir: {}}]
       containers:
         - name: driver
-          image: {{ image .image }}
+          image: {{ json (image .image) }}
           args: {{ json .args }}
           env: {{ json .env }}
           volumeMounts: [{name: socket, mountPath: /csi}]
         - name: provisioner
-          image: {{ image "registry.k8s.io/sig-storage/csi-provisioner:v5.2.0" }}
+          image: {{ json (image "registry.k8s.io/sig-storage/csi-provisioner:v5.2.0") }}
           args: [--csi-address=/csi/csi.sock, --leader-election, --timeout=250s, --default-fstype=ext4, --extra-create-metadata]
           volumeMounts: [{name: socket, mountPath: /csi}]
         - name: attacher
-          image: {{ image "registry.k8s.io/sig-storage/csi-attacher:v4.8.1" }}
+          image: {{ json (image "registry.k8s.io/sig-storage/csi-attacher:v4.8.1") }}
           args: [--csi-address=/csi/csi.sock, --leader-election, --timeout=250s, --default-fstype=ext4]
           volumeMounts: [{name: socket, mountPath: /csi}]
         - name: resizer
-          image: {{ image "registry.k8s.io/sig-storage/csi-resizer:v1.13.2" }}
+          image: {{ json (image "registry.k8s.io/sig-storage/csi-resizer:v1.13.2") }}
           args: [--csi-address=/csi/csi.sock, --leader-election, --handle-volume-inuse-error=false]
           volumeMounts: [{name: socket, mountPath: /csi}]
 ---
@@ -120,7 +120,7 @@ spec:
         - {name: run-udev, hostPath: {path: /run/udev}}
       containers:
         - name: driver
-          image: {{ image .image }}
+          image: {{ json (image .image) }}
           args: ["--endpoint=unix:/csi/csi.sock", --run-controller-service=false, "--node-name=$(NODE)"]
           env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]
           securityContext: {privileged: true}
@@ -133,6 +133,6 @@ spec:
             - {name: lib-udev, mountPath: /lib/udev}
             - {name: run-udev, mountPath: /run/udev}
         - name: registrar
-          image: {{ image "registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.13.0" }}
+          image: {{ json (image "registry.k8s.io/sig-storage/csi-node-driver-registrar:v2.13.0") }}
           args: [--csi-address=/csi/csi.sock, --kubelet-registration-path=/var/lib/kubelet/plugins/pd.csi.storage.gke.io/csi.sock]
           volumeMounts: [{name: socket, mountPath: /csi}, {name: registry, mountPath: /registration}]

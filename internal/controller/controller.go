@@ -1,0 +1,133 @@
+// Package controller renders the manifests of a cloud's controllers and disk drivers, where upstream has no chart for them.
+package controller
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"clusterctl/internal/node"
+	"clusterctl/pkg/apis"
+	"clusterctl/pkg/assets"
+	"clusterctl/pkg/model"
+)
+
+// Controller is a program that runs on the control plane's own network, where it
+// has the machine's cloud identity and works before kube-proxy and the pod network do.
+type Controller struct {
+	// Name is the addon's, and Field that of Settings in the spec.
+	Name, Field string
+	Settings    apis.ShortAddon
+	// Template is given Data, with image, args and env added. It may call json, and image to apply the cluster's mirror.
+	Template string
+	Data     map[string]any
+	// Image has no tag. It, Version, Flags and Env are the defaults that Settings is laid over.
+	Image, Version string
+	Flags          map[string]any
+	Env            map[string]string
+	// Pin is the key under which the version is pinned, if that is not Name.
+	Pin string
+}
+
+// Addons renders the controllers that the spec leaves on, and pins their versions.
+func Addons(cluster *apis.Cluster, pins apis.Pins, controllers ...Controller) ([]apis.Addon, error) {
+	var addons []apis.Addon
+	for _, c := range controllers {
+		if !apis.Enabled(c.Settings.Enabled, true) {
+			continue
+		}
+		manifest, err := c.render(cluster, PinVersion(pins, cmp.Or(c.Pin, c.Name), c.Settings.Version, c.Version))
+		if err != nil {
+			return nil, err
+		}
+		addons = append(addons, apis.Addon{Name: c.Name, Manifest: manifest})
+	}
+	return addons, nil
+}
+
+// PinVersion pins the version that the spec gives too, so that taking it out of the spec downgrades nothing.
+func PinVersion(pins apis.Pins, key, given, byDefault string) string {
+	pins.Versions[key] = cmp.Or(given, pins.Versions[key], byDefault)
+	return pins.Versions[key]
+}
+
+// values are what a controller's values in the spec may hold.
+type values struct {
+	Image     string            `json:"image"`
+	Env       map[string]string `json:"env"`
+	ExtraArgs map[string]any    `json:"extraArgs"`
+}
+
+func (c Controller) values() (given values, _ error) {
+	text, err := json.Marshal(c.Settings.Values)
+	if err != nil {
+		return given, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	decoder.UseNumber()
+	err = decoder.Decode(&given)
+	return given, err
+}
+
+func (c Controller) render(cluster *apis.Cluster, version string) (string, error) {
+	given, err := c.values()
+	if err != nil {
+		return "", fmt.Errorf("spec.%s.values: %w; on %s it takes image, and the maps env and extraArgs", c.Field, err, cluster.Spec.CloudProvider)
+	}
+	variables := map[string]string{"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": strconv.Itoa(node.PortAPIServer)}
+	for _, layer := range []map[string]string{c.Env, model.ProxyEnvironment(cluster), given.Env} {
+		maps.Copy(variables, layer)
+	}
+	// Kubelet would expand $(NAME).
+	literal := strings.NewReplacer("$", "$$").Replace
+	var env []map[string]string
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		env = append(env, map[string]string{"name": name, "value": literal(variables[name])})
+	}
+	var args []string
+	flags := apis.MergeValues(c.Flags, given.ExtraArgs)
+	for _, name := range slices.Sorted(maps.Keys(flags)) {
+		args = append(args, literal(fmt.Sprintf("--%s=%v", name, flags[name])))
+	}
+	data := map[string]any{"image": cmp.Or(given.Image, c.Image+":v"+strings.TrimPrefix(version, "v")), "args": args, "env": env}
+	maps.Copy(data, c.Data)
+
+	parsed, err := template.New(c.Name).Funcs(template.FuncMap{
+		"image": func(upstream string) string { return assets.Image(cluster, upstream) },
+		"json": func(value any) (string, error) {
+			text, err := json.Marshal(value)
+			return string(text), err
+		},
+	}).Parse(c.Template)
+	if err != nil {
+		return "", err
+	}
+	var manifest strings.Builder
+	err = parsed.Execute(&manifest, data)
+	return manifest.String(), err
+}
+
+// Tolerations lets a pod onto the control plane. It names each taint, so that the pod still leaves a machine that is drained or lost.
+func Tolerations(spec *apis.ClusterSpec, otherKeys ...string) []any {
+	keys := append([]string{"node-role.kubernetes.io/control-plane"}, otherKeys...)
+	for _, g := range spec.InstanceGroups {
+		for _, taint := range g.Taints {
+			if g.Role == apis.RoleControlPlane {
+				keys = append(keys, taint[:strings.IndexAny(taint, "=:")])
+			}
+		}
+	}
+	slices.Sort(keys)
+	var tolerations []any
+	for _, key := range slices.Compact(keys) {
+		tolerations = append(tolerations, map[string]any{"key": key, "operator": "Exists"})
+	}
+	return tolerations
+}
