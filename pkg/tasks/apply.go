@@ -11,7 +11,7 @@ import (
 
 // Executor applies plans. The zero Executor has the defaults.
 type Executor struct {
-	// Concurrency caps the changes under way at once: 16 by default.
+	// Concurrency caps the changes under way at once: 48 by default.
 	Concurrency int
 	Retry       Retry
 	// Observe, if set, is told when each change starts and ends, from several goroutines.
@@ -25,6 +25,9 @@ type Event struct {
 	Done bool
 	Err  error
 }
+
+// defaultConcurrency is more than a three-zone cluster ever has ready, so that its slow creates never queue behind its many quick ones.
+const defaultConcurrency = 48
 
 // interruptGrace is how long a change under way may go on after an interrupt.
 // Cutting a call off would lose its reply.
@@ -54,7 +57,7 @@ func (x Executor) Grow(ctx context.Context, p *Plan) error {
 		}
 		jobs[i], byKey[s.key] = j, j
 	}
-	return execute(ctx, jobs, cmp.Or(x.Concurrency, 16))
+	return execute(ctx, jobs, cmp.Or(x.Concurrency, defaultConcurrency))
 }
 
 // Shrink finishes the updates that Grow held back, then deletes, kind by kind as they declare.
@@ -86,7 +89,7 @@ func (x Executor) Shrink(ctx context.Context, p *Plan) error {
 		j.deps = []*job{begun[kind]}
 		jobs, ended[kind].deps = append(jobs, j), append(ended[kind].deps, j)
 	}
-	return execute(ctx, jobs, cmp.Or(x.Concurrency, 16))
+	return execute(ctx, jobs, cmp.Or(x.Concurrency, defaultConcurrency))
 }
 
 // job wraps one change in pacing, retries and progress. again tells change that an earlier attempt may have taken effect.
