@@ -52,7 +52,9 @@ type agent struct {
 	stepsDone int
 	// kubeletUpSince is when kubelet began to answer without a break.
 	kubeletUpSince time.Time
-	registration   registration
+	// kubeletCameFirst is set from a control-plane kubelet's first start until it is restarted to meet its API server.
+	kubeletCameFirst bool
+	registration     registration
 
 	orders *shared[orders]
 	report *shared[node.Report]

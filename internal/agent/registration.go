@@ -60,7 +60,8 @@ func newClient(kubeconfig string) (kubernetes.Interface, error) {
 // those are there, an API that is away is no fault of this machine's.
 func (a *agent) checkRegistration(ctx context.Context) *node.Problem {
 	r := &a.registration
-	settled := a.memory.Trial == nil && r.node != nil && r.node.Annotations[revisionAnnotation] == a.memory.Revision && r.networkState.Load() == nil
+	networkUp := r.networkState.Load() == nil && (r.networkFor != "" || a.revision.FlannelCIDR == "")
+	settled := a.memory.Trial == nil && r.node != nil && r.node.Annotations[revisionAnnotation] == a.memory.Revision && networkUp
 	if !settled || time.Since(r.seen) > 10*time.Second {
 		if err := a.readNode(ctx); err != nil && (!settled || r.node == nil) {
 			return problemAt("node", err)

@@ -125,7 +125,9 @@ func (a *agent) restartUnit(ctx context.Context, r *node.Revision, unit node.Uni
 func (a *agent) startKubelet(ctx context.Context, podsReady bool) error {
 	unit := a.revision.Units[slices.IndexFunc(a.revision.Units, func(u node.Unit) bool { return u.Name == node.KubeletUnit })]
 	started, inputs := a.memory.Units[unit.Name], a.inputsOf(a.revision, unit)
-	if started == inputs || started != "" && !podsReady && probe(ctx, kubeletHealthURL) == nil {
+	// Having waited for its own API server, it would go on backing off, and run no other pod, for up to half a minute.
+	backingOff := a.kubeletCameFirst && podsReady
+	if started == inputs && !backingOff || started != "" && !podsReady && probe(ctx, kubeletHealthURL) == nil {
 		return nil
 	}
 	// A kubelet that finds no API backs off for seconds, so a worker's first start waits for one.
@@ -134,6 +136,7 @@ func (a *agent) startKubelet(ctx context.Context, podsReady bool) error {
 			return fmt.Errorf("waiting for an API server: %w", err)
 		}
 	}
+	a.kubeletCameFirst = started == "" && !podsReady
 	a.memory.KubeletMinor = node.Minor(a.revision.KubernetesVersion)
 	a.memory.KubeletStarted, a.kubeletUpSince = time.Now(), time.Time{}
 	if err := a.restartUnit(ctx, a.revision, unit); err != nil {
