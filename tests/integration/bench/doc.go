@@ -1,0 +1,2 @@
+// Package bench measures clusterctl beside kubeadm and against kops' stated figures. make bench prints the table.
+package bench
