@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [cluster, e2e]
+  build-tags: [cluster, e2e, bench]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nolintlint, unconvert]

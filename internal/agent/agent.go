@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -99,6 +100,8 @@ func Run(ctx context.Context, log *slog.Logger) error {
 			return err
 		}
 	} else {
+		// A worker's agent allocates little, and its memory is better spent on pods.
+		debug.SetGCPercent(25)
 		a.role = newWorker(a)
 	}
 	go a.role.run(ctx)
