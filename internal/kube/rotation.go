@@ -74,6 +74,28 @@ func (c *Client) AwaitRootCA(ctx context.Context, bundle string, patience time.D
 	return now, err
 }
 
+// extensionTrust is the ConfigMap from which extension servers and the scheduler learn whose certificates to accept.
+const extensionTrust = "extension-apiserver-authentication"
+
+// ResetExtensionTrust has the API servers publish their CAs afresh. By themselves they only ever add to the
+// list, so a dropped CA's administrators would stay welcome at every extension server.
+func (c *Client) ResetExtensionTrust(ctx context.Context, patience time.Duration) error {
+	configMaps, deleted := c.api.CoreV1().ConfigMaps(metav1.NamespaceSystem), false
+	return c.until(ctx, patience, func() (string, error) {
+		if !deleted {
+			if err := configMaps.Delete(ctx, extensionTrust, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+				return "", err
+			}
+			deleted = true
+		}
+		_, err := configMaps.Get(ctx, extensionTrust, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return "the API servers to publish their CAs", nil
+		}
+		return "", err
+	})
+}
+
 // workload is the pods of one controller.
 type workload struct {
 	stale   []*corev1.Pod

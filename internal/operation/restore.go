@@ -209,6 +209,9 @@ func (r *restoration) tidy(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := client.ResetExtensionTrust(ctx, r.Wait); err != nil {
+		return err
+	}
 	keys, err := r.readKeys(ctx, state.PublicKeysKey)
 	ca := keys.Keysets[pki.ClusterCA]
 	if err != nil || r.backup.RootCA == "" || strings.Contains(r.backup.RootCA, strings.TrimSpace(ca.PrimaryKey().Public)) {

@@ -201,6 +201,8 @@ func (s *Session) finishStage(ctx context.Context, keys pki.Keyring, options Rot
 			s.Progress.Warnf("these Secrets have new service-account tokens, and copies of the old ones are about to stop working: %s", strings.Join(tokens, ", "))
 		}
 		return err
+	case pki.Drop:
+		return client.ResetExtensionTrust(ctx, options.Wait)
 	}
 	return nil
 }

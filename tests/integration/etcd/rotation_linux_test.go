@@ -49,7 +49,7 @@ func awaitCaller(t *testing.T, c *lab.Cluster) {
 	})
 }
 
-// interruptRotation kills rotate ca once it has come to a stage and begun to change machines.
+// interruptRotation kills rotate ca in a stage, when one control-plane machine has taken that up, the next has its turn, and the rest are behind.
 func interruptRotation(t *testing.T, c *lab.Cluster, stage pki.Stage, args ...string) {
 	t.Helper()
 	cmd := c.Command(append([]string{"rotate", "ca", "--yes", "--kubeconfig", c.Kubeconfig}, args...)...)
@@ -57,8 +57,11 @@ func interruptRotation(t *testing.T, c *lab.Cluster, stage pki.Stage, args ...st
 	lab.Must(t, cmd.Start())
 	var said strings.Builder
 	for lines.Scan() {
-		said.WriteString(lines.Text() + "\n")
-		if _, since, begun := strings.Cut(said.String(), "Stage "+string(stage)+":"); begun && strings.Contains(since, c.ControlPlane()[1].ID) {
+		if !strings.HasPrefix(lines.Text(), " ") {
+			said.WriteString(time.Now().Format(time.TimeOnly+" ") + lines.Text() + "\n")
+			continue
+		}
+		if _, since, _ := strings.Cut(said.String(), "Stage "+string(stage)+":"); strings.Count(since, "Updating control-plane") == 2 && strings.Contains(lines.Text(), "is at stage") {
 			lab.Must(t, cmd.Process.Kill())
 			break
 		}
@@ -106,6 +109,7 @@ func rotateEveryKey(t *testing.T, c *lab.Cluster) {
 	if _, err := kubernetes.NewForConfigOrDie(old).CoreV1().Nodes().List(t.Context(), metav1.ListOptions{}); !apierrors.IsUnauthorized(err) {
 		t.Errorf("the old admin certificate is not refused: %v", err)
 	}
+	demandExtensionsTrust(t, c, own)
 	awaitCaller(t, c)
 	demandSecret(t, c)
 	c.PlanIsEmpty()
@@ -128,4 +132,13 @@ func rotateEveryKey(t *testing.T, c *lab.Cluster) {
 	t.Log("a backup from before the rotation still restores")
 	c.Run("restore", "etcd", "--backup", before, "--yes")
 	demandSecret(t, c)
+	demandExtensionsTrust(t, c, own)
+}
+
+func demandExtensionsTrust(t *testing.T, c *lab.Cluster, only pki.Key) {
+	t.Helper()
+	published := must(c.Client.CoreV1().ConfigMaps("kube-system").Get(t.Context(), "extension-apiserver-authentication", metav1.GetOptions{}))
+	if trusted := published.Data["client-ca-file"]; trusted != only.Public {
+		t.Errorf("extension servers accept the clients of:\n%s", trusted)
+	}
 }
