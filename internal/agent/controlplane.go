@@ -31,6 +31,9 @@ type controlPlane struct {
 	member *etcd.Member
 	// configured is set once the member has been given a manifest in this run.
 	configured bool
+	// apiSeen is when this machine's API server was last found ready.
+	apiSeen    time.Time
+	podWatches [len(staticPods)]podWatch
 
 	directions *shared[directions]
 	// reports holds this machine's and those of the workers that talk to it, by id.

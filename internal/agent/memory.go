@@ -45,6 +45,8 @@ type memory struct {
 	KubeletStarted time.Time `json:"kubeletStarted,omitzero"`
 	// KubeletMinor is the minor version that kubelet was last started for.
 	KubeletMinor int `json:"kubeletMinor,omitempty"`
+	// StaticPods holds, by name, the stamp of the static pod that kubelet may still be busy with.
+	StaticPods map[string]string `json:"staticPods,omitempty"`
 	// Takeover is set from a change of that version until the new kubelet has restarted etcd.
 	Takeover *takeover `json:"takeover,omitempty"`
 
@@ -70,6 +72,7 @@ type takeover struct {
 
 func (m *memory) load() error {
 	m.Installed, m.Units, m.Sysctls = map[string]string{}, map[string]string{}, map[string]string{}
+	m.StaticPods = map[string]string{}
 	data, err := os.ReadFile(memoryFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -30,6 +30,9 @@ func (c *controlPlane) manifest(r *node.Revision, name string) string {
 
 // placePods starts each pod once the one that it talks to is ready, and stops the API server before its etcd.
 func (c *controlPlane) placePods(ctx context.Context, r *node.Revision) *node.Problem {
+	if err := c.clearOutdatedPods(ctx); err != nil {
+		return problemAt("kubelet", err)
+	}
 	if problem := c.placeEtcd(r); problem != nil {
 		return problem
 	}
@@ -61,7 +64,7 @@ func (c *controlPlane) placePods(ctx context.Context, r *node.Revision) *node.Pr
 			if problem := checkPod(ctx, pod.name, stamp, pod.healthURL); problem != nil {
 				return problem
 			}
-			c.memory.Served = c.memory.Revision
+			c.memory.Served, c.apiSeen = c.memory.Revision, time.Now()
 		}
 		stamps[pod.name] = stamp
 	}

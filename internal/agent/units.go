@@ -138,6 +138,7 @@ func (a *agent) startKubelet(ctx context.Context, podsReady bool) error {
 	}
 	a.kubeletCameFirst = started == "" && !podsReady
 	a.memory.KubeletMinor = node.Minor(a.revision.KubernetesVersion)
+	clear(a.memory.StaticPods)
 	a.memory.KubeletStarted, a.kubeletUpSince = time.Now(), time.Time{}
 	if err := a.restartUnit(ctx, a.revision, unit); err != nil {
 		return &unitError{unit.Name, err}

@@ -13,6 +13,13 @@ func Stamp(manifest string) (stamped, stamp string) {
 	return strings.ReplaceAll(manifest, StampPlaceholder, stamp), stamp
 }
 
+// StampIn returns the stamp of a manifest that Stamp has filled in, or "".
+func StampIn(manifest string) string {
+	_, rest, _ := strings.Cut(manifest, "name: "+StampVariable+"\n")
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.TrimPrefix(strings.TrimSpace(line), "value: ")
+}
+
 // Running returns the stamp of the static pod that runs the named program on this machine, or "".
 // It reads the process table, so it works while kubelet and the API do not.
 func Running(program string) string {

@@ -285,3 +285,11 @@ func TestMistakesInCustomisingAreRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestAStaticPodsStampCanBeReadBack(t *testing.T) {
+	for name, manifest := range customised(t, "", "").Group("cp").Revision.Manifests {
+		if stamped, stamp := node.Stamp(manifest); node.StampIn(stamped) != stamp {
+			t.Errorf("%s has the stamp %s, which reads as %q", name, stamp, node.StampIn(stamped))
+		}
+	}
+}
