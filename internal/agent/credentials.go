@@ -5,11 +5,13 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"time"
 
 	"clusterctl/internal/files"
 	"clusterctl/internal/node"
+	"clusterctl/pkg/apis"
 	"clusterctl/pkg/pki"
 )
 
@@ -74,7 +76,7 @@ current-context: local
 `, dir, credential, loopback(port)))
 }
 
-// noteCredentials records what the certificates are now, and whether those they replace were about to expire.
+// noteCredentials records what the certificates are now, and has them put to use at once if those they replace were about to expire.
 func (a *agent) noteCredentials(issuedFor string) error {
 	certificate, err := readCertificate(node.KubeletPKI + "/client")
 	if err != nil {
@@ -82,10 +84,26 @@ func (a *agent) noteCredentials(issuedFor string) error {
 	}
 	m := &a.memory
 	if !m.CertificatesExpire.IsZero() && !m.CertificatesExpire.Equal(certificate.NotAfter) && time.Until(m.CertificatesExpire) < reloadTime {
-		m.LateRenewals++
+		// What has run on an expired certificate may have given up, so reconnecting is not enough for it.
+		if err := hangUp(a.showsCertificateTo); err != nil || time.Now().After(m.CertificatesExpire) {
+			a.log.Warn("restarting kubelet and the controllers for their new certificates", "expiry", m.CertificatesExpire, "error", err)
+			m.LateRenewals++
+		}
 	}
 	m.CredentialsFor, m.CertificatesExpire = issuedFor, certificate.NotAfter
 	return nil
+}
+
+// showsCertificateTo picks the connections whose client certificate is checked anew with each request: those to the API
+// through loopback, and an API server's to kubelets. A client reads its renewed certificate when it connects again.
+func (a *agent) showsCertificateTo(remote netip.AddrPort) bool {
+	switch remote.Port() {
+	case node.PortAPIServer, node.PortAPIForward:
+		return remote.Addr().IsLoopback()
+	case node.PortKubelet:
+		return a.boot.Role == apis.RoleControlPlane
+	}
+	return false
 }
 
 // tolerate hides a failed renewal while the certificates in place are the right ones and still valid.

@@ -132,7 +132,13 @@ func podProblem(p *corev1.Pod) string {
 // ReadLog reads the end of a pod's log, which takes the path from the API server to kubelet.
 func (c *Client) ReadLog(ctx context.Context, p Pod) error {
 	options := &corev1.PodLogOptions{Container: p.container, TailLines: ptr.To[int64](1)}
-	if _, err := c.api.CoreV1().Pods(metav1.NamespaceSystem).GetLogs(p.Name, options).DoRaw(ctx); err != nil {
+	request := c.api.CoreV1().Pods(metav1.NamespaceSystem).GetLogs(p.Name, options)
+	_, err := request.DoRaw(ctx)
+	if err != nil {
+		// An API server drops the connection on which it first notices that its certificate has been renewed.
+		_, err = request.DoRaw(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("reading the log of pod %s: %w", p.Name, err)
 	}
 	return nil
