@@ -21,10 +21,10 @@ import (
 	"clusterctl/tests/integration/lab"
 )
 
-// step runs a part of a test on its cluster, and ends the test if that fails.
+// step runs a part of a test on its cluster, and ends the test if that fails and leaves the cluster broken.
 func step(t *testing.T, c *lab.Cluster, name string, run func(*testing.T, *lab.Cluster)) {
 	t.Helper()
-	if !t.Run(name, func(t *testing.T) { run(t, c.In(t)) }) {
+	if !t.Run(name, func(t *testing.T) { run(t, c.In(t)) }) && c.Try("validate", "cluster").Code != 0 {
 		t.FailNow()
 	}
 }

@@ -3,6 +3,7 @@
 package etcd_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,22 +13,25 @@ import (
 	"time"
 
 	"clusterctl/internal/localcloud"
+	"clusterctl/internal/node"
 	"clusterctl/internal/toolchain"
 	"clusterctl/pkg/apis"
 	"clusterctl/tests/integration/lab"
 )
 
-func leaderOf(t *testing.T, c *lab.Cluster) lab.Machine {
+func leaderOf(t *testing.T, c *lab.Cluster) (leader lab.Machine) {
 	t.Helper()
-	for _, member := range awaitMembers(t, c, 3) {
-		for _, m := range c.ControlPlane() {
-			if member.Leader && m.Group == member.Name {
-				return m
+	lab.Eventually(t, "etcd to have a leader", func() error {
+		var members []member
+		c.JSON(&members, "get", "etcd")
+		for _, leader = range c.ControlPlane() {
+			if slices.ContainsFunc(members, func(m member) bool { return m.Leader && m.Name == leader.Group }) {
+				return nil
 			}
 		}
-	}
-	t.Fatal("etcd has no leader")
-	return lab.Machine{}
+		return fmt.Errorf("its members are %+v", members)
+	})
+	return leader
 }
 
 func healFailures(t *testing.T, c *lab.Cluster) {
@@ -70,6 +74,8 @@ func growToThree(t *testing.T, c *lab.Cluster) {
 	awaitMembers(t, c, 3)
 	w.finish(t, c)
 	demandResizeBackup(t, c, started)
+	metrics := fmt.Sprintf("exec 3<>/dev/tcp/%s/%d && printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3 && cat <&3", c.ControlPlane()[2].Address, node.PortEtcdMetrics)
+	lab.Holds(t, c.Workers()[0].Exec(metrics), "etcd_server_has_leader 1")
 }
 
 func demandResizeBackup(t *testing.T, c *lab.Cluster, since time.Time) {
