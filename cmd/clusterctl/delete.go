@@ -50,6 +50,7 @@ func newDeleteCluster(a *app) *cobra.Command {
 	addFromTerraform(cmd, &fromTerraform)
 	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "delete; without it the list is only shown")
 	cmd.Flags().BoolVar(&options.Data, "delete-data", false, "also remove workload volumes, and etcd backups with their specs and keys")
+	cmd.Flags().BoolVar(&options.AbandonUnreachable, "abandon-unreachable", false, "on metal, go on without the hosts that cannot be reached, and leave them as they are")
 	cmd.Flags().StringVarP(&format, "output", "o", "text", "the list's form: text, json, markdown or mermaid")
 	return cmd
 }

@@ -153,6 +153,10 @@ func (a *agent) loop(ctx context.Context) {
 	var last node.Problem
 	for troubledSince := time.Now(); ; {
 		current, changed := a.orders.get()
+		if current.Leave {
+			a.leave(ctx)
+			return
+		}
 		a.takeOrders(current)
 		problem := a.converge(ctx)
 		if problem == nil {

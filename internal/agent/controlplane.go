@@ -49,6 +49,7 @@ type directions struct {
 	assignments node.Assignments
 	keys        pki.Keyring
 	addresses   []string
+	standing    node.Standing
 }
 
 func newControlPlane(ctx context.Context, a *agent) (*controlPlane, error) {
@@ -88,7 +89,7 @@ func (c *controlPlane) serveWorkers(ctx context.Context) error {
 }
 
 func (c *controlPlane) run(ctx context.Context) {
-	for _, part := range []func(context.Context){c.member.Run, c.watchMembers, c.publish, c.labelNodes, c.installAddons, c.probeDNS} {
+	for _, part := range []func(context.Context){c.member.Run, c.watchMembers, c.publish, c.labelNodes, c.installAddons, c.probeDNS, c.forwardBackups} {
 		go part(ctx)
 	}
 	c.watchStore(ctx)
@@ -135,9 +136,16 @@ func (c *controlPlane) readStore(ctx context.Context, thorough bool) error {
 			return err
 		}
 		c.directions.update(func(old directions) directions {
-			return directions{target: d.target, assignments: assignments, keys: keys.Keyring, addresses: old.addresses}
+			return directions{target: d.target, assignments: assignments, keys: keys.Keyring, addresses: old.addresses, standing: old.standing}
 		})
 		c.member.Direct(d.target, assignments)
+	}
+	if registrar, ok := c.host.(node.Registrar); ok {
+		standing, err := registrar.Standing(ctx)
+		if err != nil {
+			return err
+		}
+		c.directions.update(func(d directions) directions { d.standing = standing; return d })
 	}
 	own, _ := c.Orders(c.self)
 	own.Launch = assignments.LaunchRevision(c.boot.Group, d.target)
@@ -174,7 +182,7 @@ func (c *controlPlane) Keys() pki.Keyring {
 
 func (c *controlPlane) Orders(machine node.Identity) (join.Orders, <-chan struct{}) {
 	d, changed := c.directions.get()
-	o := join.Orders{ControlPlane: d.addresses}
+	o := join.Orders{ControlPlane: d.addresses, Leave: slices.Contains(d.standing.Dismissed, machine.ID)}
 	if turn, given := d.assignments.Machines[machine.ID]; given {
 		o.Turn = &turn
 	}

@@ -69,7 +69,7 @@ func withdraw(ctx context.Context, path string) error {
 }
 
 // placeDownload puts a file of the spec that has a URL in place. It may be too large to hold in memory.
-func placeDownload(ctx context.Context, r *node.Revision, f node.File) error {
+func (a *agent) placeDownload(ctx context.Context, r *node.Revision, f node.File) error {
 	if hash, _ := files.SHA256(f.Path); hash == f.SHA256 {
 		return os.Chmod(f.Path, f.Mode)
 	}
@@ -77,7 +77,7 @@ func placeDownload(ctx context.Context, r *node.Revision, f node.File) error {
 	if at < 0 {
 		return errors.New("the revision has no download for it")
 	}
-	source, err := assets.Fetch(ctx, r.Downloads[at], downloadsDir)
+	source, err := a.fetch(ctx, r.Downloads[at])
 	if err != nil {
 		return err
 	}

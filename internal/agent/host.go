@@ -85,12 +85,12 @@ func (a *agent) writeFiles(ctx context.Context, r *node.Revision) error {
 	}
 	a.memory.Files = paths
 	_, err := files.Ensure(node.KubeletEnvFile, []byte("MACHINE_FLAGS="+strings.Join(a.machineFlags(r), " ")+"\n"), 0o644)
-	return errors.Join(err, os.MkdirAll(node.ManifestDir, 0o755), linkResolver(), shareRegistryCredentials(r))
+	return errors.Join(err, os.MkdirAll(node.ManifestDir, 0o755), linkResolver(r), shareRegistryCredentials(r))
 }
 
 func (a *agent) writeFile(ctx context.Context, r *node.Revision, f node.File) error {
 	if f.SHA256 != "" {
-		return placeDownload(ctx, r, f)
+		return a.placeDownload(ctx, r, f)
 	}
 	content, err := a.contentOf(ctx, f)
 	if err == nil {
@@ -130,10 +130,11 @@ func (a *agent) machineFlags(r *node.Revision) []string {
 }
 
 // linkResolver looks past systemd-resolved's loopback stub, which pods cannot reach.
-func linkResolver() error {
+func linkResolver(r *node.Revision) error {
 	target := "/run/systemd/resolve/resolv.conf"
-	if _, err := os.Stat(target); err != nil {
-		target = "/etc/resolv.conf"
+	_, ours := fileAt(r, node.SystemResolverFile)
+	if _, err := os.Stat(target); err != nil || ours {
+		target = node.SystemResolverFile
 	}
 	if current, _ := os.Readlink(node.ResolverFile); current == target {
 		return nil

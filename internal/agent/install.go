@@ -59,9 +59,12 @@ func (a *agent) fetchStored(ctx context.Context, hash, destination string) error
 
 // fetch returns the path of a verified copy.
 func (a *agent) fetch(ctx context.Context, f assets.File) (string, error) {
-	if slices.Contains(f.URLs, node.StoredURL) {
+	if _, carried := node.Carried(f); carried || slices.Contains(f.URLs, node.StoredURL) {
 		destination := filepath.Join(downloadsDir, f.SHA256)
-		return destination, a.fetchStored(ctx, f.SHA256, destination)
+		// A bundle need not hold the user's own files, which then have a further URL.
+		if err := a.fetchStored(ctx, f.SHA256, destination); err == nil || len(f.URLs) == 1 {
+			return destination, err
+		}
 	}
 	return assets.Fetch(ctx, f, downloadsDir)
 }

@@ -41,6 +41,8 @@ type Orders struct {
 	// Launch is empty while the group's kubelet would be newer than an API server.
 	Launch string     `json:"launch,omitempty"`
 	Turn   *node.Turn `json:"turn,omitempty"`
+	// Leave tells a host that has been removed to clean itself.
+	Leave bool `json:"leave,omitempty"`
 	// ControlPlane holds the private addresses of the control-plane machines.
 	ControlPlane []string `json:"controlPlane,omitempty"`
 }

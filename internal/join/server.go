@@ -79,6 +79,7 @@ func (s *Server) Handler() http.Handler {
 	for pattern, serve := range map[string]func(*http.Request) (any, error){
 		"GET /v1/agent/{hash}":             s.agent,
 		"POST /v1/challenge":               s.challenge,
+		"POST /v1/enrol":                   s.enrol,
 		"POST /v1/join":                    s.join,
 		"POST /v1/sync":                    s.sync,
 		"GET /v1/revision/{hash}":          s.revision,
@@ -132,6 +133,23 @@ func (s *Server) useChallenge(challenge string) bool {
 	defer s.mu.Unlock()
 	defer delete(s.challenges, challenge)
 	return time.Now().Before(s.challenges[challenge])
+}
+
+func (s *Server) enrol(r *http.Request) (any, error) {
+	registrar, takesTokens := s.Host.(node.Registrar)
+	if !takesTokens {
+		return nil, refuse("this cluster has no join tokens")
+	}
+	var enrolment node.Enrolment
+	remote, err := netip.ParseAddrPort(r.RemoteAddr)
+	if err = errors.Join(err, json.NewDecoder(r.Body).Decode(&enrolment)); err == nil {
+		err = registrar.Enrol(r.Context(), enrolment, remote.Addr().Unmap())
+	}
+	if err != nil {
+		return nil, refusal{err}
+	}
+	s.Log.Info("a join token was used", "host", enrolment.Name, "from", r.RemoteAddr)
+	return "enrolled", nil
 }
 
 func (s *Server) join(r *http.Request) (any, error) {

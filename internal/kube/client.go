@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +27,8 @@ type Access struct {
 	// Certificate and Key are PEM, or empty where the user brings a credential.
 	Certificate, Key string
 	Expires          time.Time
+	// Dial, if set, is a Client's way to any of the API servers, in place of Server.
+	Dial func(context.Context) (net.Conn, error)
 }
 
 // Client talks to one cluster.
@@ -39,6 +44,11 @@ func Connect(access Access, status func(string)) (*Client, error) {
 	config := &rest.Config{
 		Host: access.Server, Timeout: 15 * time.Second, QPS: 50, Burst: 100, WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{CAData: []byte(access.CA), CertData: []byte(access.Certificate), KeyData: []byte(access.Key)},
+	}
+	if access.Dial != nil {
+		config.ServerName = "kubernetes"
+		config.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) { return access.Dial(ctx) }
+		config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	}
 	api, err := kubernetes.NewForConfig(config)
 	return &Client{Server: access.Server, config: config, api: api, status: status}, err

@@ -58,3 +58,26 @@ type Host interface {
 	// Members maps each etcd member to the private address of the machine that holds its volume.
 	Members(ctx context.Context) (map[string]netip.Addr, error)
 }
+
+// Registrar is a Host whose provider has no list of machines but the one that the CLI keeps.
+type Registrar interface {
+	// Enrol spends a join token, so that Verify knows the host from then on.
+	Enrol(ctx context.Context, e Enrolment, remote netip.Addr) error
+	Standing(ctx context.Context) (Standing, error)
+}
+
+// Enrolment is what a join script sends.
+type Enrolment struct {
+	Name  string `json:"name"`
+	Token string `json:"token"`
+	// SecretHash is the SHA-256 of the secret that the host will prove itself with.
+	SecretHash string `json:"secretHash"`
+}
+
+// Standing is what a Registrar's list says besides who may join.
+type Standing struct {
+	// Dismissed holds the ids of workers that have been removed, and should clean themselves.
+	Dismissed []string
+	// Store is the URL of the state store, of which the machine has only a copy.
+	Store string
+}

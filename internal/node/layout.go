@@ -10,9 +10,13 @@ const (
 	BinDir     = "/opt/clusterctl/bin"
 	AgentPath  = BinDir + "/clusterctl"
 	AgentUnit  = "clusterctl-agent.service"
-	CNIBinDir  = "/opt/cni/bin"
-	CNIConfDir = "/etc/cni/net.d"
-	UnitDir    = "/etc/systemd/system"
+	// ResetScript, on a host that outlives its cluster, removes all that clusterctl put there.
+	ResetScript = "/etc/clusterctl/reset.sh"
+	// CarriedBundle stands for the bundle on such hosts. Only its charts lie there: the control plane serves the rest by hash.
+	CarriedBundle = StateDir + "/bundle"
+	CNIBinDir     = "/opt/cni/bin"
+	CNIConfDir    = "/etc/cni/net.d"
+	UnitDir       = "/etc/systemd/system"
 
 	KubernetesDir = "/etc/kubernetes"
 	ManifestDir   = KubernetesDir + "/manifests"
@@ -24,11 +28,20 @@ const (
 	// APIServerConfigDir holds the files that the API server reads when it starts.
 	APIServerConfigDir = KubernetesDir + "/kube-apiserver"
 	// ResolverFile links to the machine's list of DNS servers that pods can reach.
-	ResolverFile     = KubernetesDir + "/resolv.conf"
-	ContainerdSocket = "/run/containerd/containerd.sock"
+	ResolverFile       = KubernetesDir + "/resolv.conf"
+	SystemResolverFile = "/etc/resolv.conf"
+	ContainerdSocket   = "/run/containerd/containerd.sock"
 	// EtcdVolumeDir is where the etcd volume is mounted.
 	EtcdVolumeDir = "/mnt/etcd"
 )
+
+// KubernetesFolders are those that Kubernetes and its runtime fill. A host must have nothing in them before it joins, and a reset empties them.
+func KubernetesFolders() []string {
+	return []string{
+		KubernetesDir, EtcdVolumeDir, CNIBinDir, CNIConfDir, "/var/lib/kubelet", "/var/lib/containerd", "/var/lib/cni",
+		"/var/log/pods", "/var/log/containers", "/var/log/kubernetes",
+	}
+}
 
 // The folders of PKIDir. A credential NAME is NAME.crt and NAME.key in one of them.
 const (

@@ -55,6 +55,9 @@ type Problem struct {
 	Log string `json:"log,omitempty"`
 }
 
+// StageLeave is that of a machine that has been dismissed, and is about to clean itself.
+const StageLeave = "leave"
+
 // AddonsStatus says how far the addons have come.
 type AddonsStatus struct {
 	// Installed is the hash of the last set that was installed whole.
@@ -109,17 +112,24 @@ func ReadReports(ctx context.Context, folder *state.Cluster) (map[string]Report,
 	if err != nil {
 		return nil, err
 	}
-	reports := map[string]Report{}
-	for _, o := range objects {
-		status, err := state.ReadOrZero[Status](ctx, folder, o.Key)
-		if err != nil {
+	statuses := make([]Status, len(objects))
+	for i, o := range objects {
+		if statuses[i], err = state.ReadOrZero[Status](ctx, folder, o.Key); err != nil {
 			return nil, err
 		}
+	}
+	return Newest(statuses), nil
+}
+
+// Newest returns the newest report of each machine, by id.
+func Newest(statuses []Status) map[string]Report {
+	reports := map[string]Report{}
+	for _, status := range statuses {
 		for _, r := range status.Reports {
 			if !r.Time.Before(reports[r.ID].Time) {
 				reports[r.ID] = r
 			}
 		}
 	}
-	return reports, nil
+	return reports
 }

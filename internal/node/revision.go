@@ -74,6 +74,16 @@ type Unit struct {
 // StoredURL, as a download's URL, means that the store holds it under its hash, beside the agents.
 const StoredURL = "store:"
 
+// Carried returns the path, in a URL's form, of a download that may be in CarriedBundle.
+func Carried(f assets.File) (inBundle string, carried bool) {
+	for _, url := range f.URLs {
+		if inBundle, carried = strings.CutPrefix(url, "file://"+CarriedBundle+"/"); carried {
+			return inBundle, true
+		}
+	}
+	return "", false
+}
+
 // Units that the agent treats specially.
 const (
 	ContainerdUnit = "containerd.service"

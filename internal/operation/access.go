@@ -8,6 +8,7 @@ import (
 
 	"clusterctl/internal/kube"
 	"clusterctl/internal/state"
+	"clusterctl/pkg/cloudup"
 	"clusterctl/pkg/pki"
 )
 
@@ -49,6 +50,13 @@ func (s *Session) kubernetes(ctx context.Context) (*kube.Client, error) {
 	access, err := s.Access(ctx, state.Author(), 48*time.Hour)
 	if err != nil {
 		return nil, err
+	}
+	cloud, err := s.connected(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if courier, ok := cloud.(cloudup.Courier); ok {
+		access.Dial = courier.DialAPI
 	}
 	return kube.Connect(access, s.Progress.Status)
 }

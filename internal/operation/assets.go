@@ -34,6 +34,7 @@ func (s *Session) Assets(ctx context.Context, desired Desired, options AssetOpti
 		clear(pins.Checksums)
 		desired.Pins = &pins
 	}
+	s.configOnly = true
 	source := options.From
 	buildFrom := func(bundle string) (*Planned, error) {
 		source.Bundle, desired.Cluster = bundle, cluster.Clone()
@@ -47,7 +48,10 @@ func (s *Session) Assets(ctx context.Context, desired Desired, options AssetOpti
 	if err != nil {
 		return nil, err
 	}
-	return airgap.Take(ctx, p.model.Input, cluster.Spec.Assets, source, options.Images)
+	// The model may have the bundle where machines find it.
+	in := p.model.Input
+	in.Cluster = p.Cluster
+	return airgap.Take(ctx, in, cluster.Spec.Assets, source, options.Images)
 }
 
 func isBundleOf(cluster *apis.Cluster, dir string) bool {

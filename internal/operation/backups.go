@@ -13,16 +13,19 @@ import (
 	"clusterctl/internal/etcd/backup"
 	"clusterctl/internal/node"
 	"clusterctl/internal/state"
+	"clusterctl/pkg/cloudup"
 )
 
 // Backup is a backup with what is known of it. Its JSON form is promised.
 type Backup struct {
 	backup.Backup
-	// URL is its folder, which restore etcd takes in any cluster.
+	// URL is its folder, which restore etcd takes in any cluster, unless it is on a host.
 	URL         string `json:"url"`
 	Reason      string `json:"reason,omitempty"`
 	EtcdVersion string `json:"etcdVersion"`
 	backup.Contents
+	// holder is the store, or the host, that has it.
+	holder *state.Cluster
 }
 
 // Backups lists the cluster's backups, oldest first. It works for a cluster that has been deleted.
@@ -30,35 +33,63 @@ func (s *Session) Backups(ctx context.Context) ([]Backup, error) {
 	if s.record.ID == "" {
 		return nil, s.notFound()
 	}
-	if s.Exists() {
-		// Hosts that cannot reach the store hand their backups over now.
-		if _, err := s.connected(ctx); err != nil || s.deliver(ctx) != nil {
-			s.Progress.Warnf("the machines could not be reached, so only the store's backups are listed")
-		}
-	}
-	listed, err := backup.List(ctx, s.State, s.record.ID)
+	backups, err := s.findBackups(ctx)
 	if err != nil {
 		return nil, err
 	}
-	backups := make([]Backup, len(listed))
 	var group errgroup.Group
 	group.SetLimit(16)
-	for i, b := range listed {
+	for i, b := range backups {
 		group.Go(func() error {
-			details, err := b.Details(ctx, s.State)
+			details, err := b.Details(ctx, b.holder)
 			if errors.Is(err, state.ErrNotFound) {
-				return nil // It was thinned out just now.
+				backups[i].Name = "" // It was thinned out just now.
+				return nil
 			}
 			if err != nil {
 				// One damaged backup must not hide the others.
 				s.Progress.Warnf("backup %s: %v", b.Name, err)
 			}
-			backups[i] = Backup{Backup: b, URL: s.State.Store.URL() + "/" + s.State.Path(b.Folder), Reason: details.Reason, EtcdVersion: details.EtcdVersion, Contents: details.Contents}
+			b.Reason, b.EtcdVersion, b.Contents = details.Reason, details.EtcdVersion, details.Contents
+			backups[i] = b
 			return ctx.Err()
 		})
 	}
 	err = group.Wait()
 	return slices.DeleteFunc(backups, func(b Backup) bool { return b.Name == "" }), err
+}
+
+// findBackups lists those in the store, and those that only a host has.
+func (s *Session) findBackups(ctx context.Context) ([]Backup, error) {
+	holders := []*state.Cluster{s.State}
+	if s.HasHosts() {
+		cloud, err := s.connected(ctx)
+		if err != nil {
+			return nil, err
+		}
+		folders, err := cloud.(cloudup.Courier).Folders(ctx)
+		if err != nil {
+			return nil, err
+		}
+		holders = append(holders, folders...)
+	}
+	backups, seen := []Backup{}, map[string]bool{}
+	for _, holder := range holders {
+		listed, err := backup.List(ctx, holder, s.record.ID)
+		if err != nil && holder == s.State {
+			return nil, err
+		} else if err != nil {
+			s.Progress.Warnf("some backups may be missing: %v", err)
+		}
+		for _, b := range listed {
+			if !seen[b.Name] {
+				seen[b.Name] = true
+				backups = append(backups, Backup{Backup: b, URL: holder.Store.URL() + "/" + holder.Path(b.Folder), holder: holder})
+			}
+		}
+	}
+	slices.SortStableFunc(backups, func(a, b Backup) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Name, b.Name)) })
+	return backups, nil
 }
 
 // BackUp takes a backup now, and returns its name. Without a quorum it takes that of the member that has seen the most.

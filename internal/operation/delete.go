@@ -20,6 +20,8 @@ type DeleteOptions struct {
 	Yes bool
 	// Data removes workload volumes, and backups with their specs and keys.
 	Data bool
+	// AbandonUnreachable goes on without the hosts that cannot be cleaned.
+	AbandonUnreachable bool
 	// Show is given the list before anything goes.
 	Show func(*cloudup.Report) error
 }
@@ -29,6 +31,7 @@ func (s *Session) Delete(ctx context.Context, options DeleteOptions) error {
 	if s.record.ID == "" {
 		return s.deleteRemnants(ctx, options.Yes)
 	}
+	s.abandonUnreachable = options.AbandonUnreachable
 	if !options.Yes {
 		_, err := s.planDelete(ctx, options, true)
 		return err

@@ -65,10 +65,10 @@ func (s *Session) build(ctx context.Context, desired Desired, newID string) (*Pl
 	if p.draft, err = s.draft(ctx, desired, newID); err != nil {
 		return nil, err
 	}
-	if p.stored, err = s.readStored(ctx); err != nil {
+	if p.cloud, err = s.connect(ctx, p.Cluster, p.id); err != nil {
 		return nil, err
 	}
-	if p.cloud, err = s.connect(ctx, p.Cluster, p.id); err != nil {
+	if p.stored, err = s.readStored(ctx); err != nil {
 		return nil, err
 	}
 	in := model.Input{Cluster: p.Cluster, Pins: p.pins, ClusterID: p.id, Store: s.State.Store.URL(), StorePrefix: s.State.Path(""), KeysEpoch: p.stored.keys.Epoch}

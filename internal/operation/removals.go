@@ -11,6 +11,7 @@ import (
 
 	"clusterctl/internal/node"
 	"clusterctl/pkg/apis"
+	"clusterctl/pkg/cloudup"
 	"clusterctl/pkg/tasks"
 )
 
@@ -49,7 +50,10 @@ func isLaterMemberOf(group, name string) bool {
 func (s *Session) awaitMembersLeft(ctx context.Context, p *Planned, options UpdateOptions) error {
 	var leaving []string
 	for _, c := range p.plan.Changes {
-		if c.Action == tasks.Delete && slices.ContainsFunc(p.cloud.Kinds(), func(k tasks.AnyKind) bool { return k.Info().Name == c.Kind && k.Info().Protected }) {
+		isVolume := slices.ContainsFunc(p.cloud.Kinds(), func(k tasks.AnyKind) bool { return k.Info().Name == c.Kind && k.Info().Protected })
+		// A host is its member's volume.
+		isHost := slices.ContainsFunc(p.machines, func(m cloudup.Machine) bool { return m.Leaving && m.ID == c.ID && m.Role == apis.RoleControlPlane })
+		if c.Action == tasks.Delete && (isVolume || isHost) {
 			leaving = append(leaving, c.Name)
 		}
 	}

@@ -162,6 +162,10 @@ func (r *restoration) switchOver(ctx context.Context) error {
 			return err
 		}
 		r.backup.Folder = backup.Prefix(r.record.ID) + name + "/"
+	} else if r.backup.holder != r.State {
+		if err := r.backup.Copy(ctx, r.backup.holder, r.State); err != nil {
+			return err
+		}
 	}
 	assignments, err := r.assignments(ctx)
 	if err != nil {

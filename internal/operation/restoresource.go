@@ -49,7 +49,7 @@ func (r *restoration) open(ctx context.Context) (io.ReadCloser, error) {
 		// A restore that is run again must not take the backups that it made itself.
 		if b.Name == r.Backup || r.Backup == "latest" && b.Reason != backup.BeforeRestore && b.Reason != backup.Imported {
 			r.backup = b
-			return r.State.Open(ctx, b.Folder+backup.DataFile)
+			return b.holder.Open(ctx, b.Folder+backup.DataFile)
 		}
 	}
 	return nil, fmt.Errorf("cluster %s has no backup %q; list them with: clusterctl get backups --name %s", r.State.Name, r.Backup, r.State.Name)

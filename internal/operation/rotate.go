@@ -68,7 +68,7 @@ func (s *Session) Rotate(ctx context.Context, options RotateOptions) (complete b
 			}
 			if complete = stage == pki.Drop; complete {
 				keys.Rotation = nil
-				return s.writeKeys(ctx, keys)
+				return errors.Join(s.writeKeys(ctx, keys), s.deliver(ctx))
 			}
 			if at := slices.Index(pki.Stages(), options.StopAfter); at >= 0 && slices.Index(pki.Stages(), stage) >= at {
 				break

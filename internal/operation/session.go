@@ -38,6 +38,8 @@ type Session struct {
 	locked  bool
 	// cloud is the last connection made.
 	cloud cloudup.Cloud
+	// configOnly and abandonUnreachable go into the scope of each connection.
+	configOnly, abandonUnreachable bool
 }
 
 // Open reads a cluster's record and spec. The cluster need not exist.
@@ -130,7 +132,9 @@ func (s *Session) connect(ctx context.Context, cluster *apis.Cluster, id string)
 	if err != nil {
 		return nil, err
 	}
-	s.cloud, err = provider.Connect(ctx, cloudup.Scope{Cluster: cluster, ID: id, State: s.State})
+	s.cloud, err = provider.Connect(ctx, cloudup.Scope{
+		Cluster: cluster, ID: id, State: s.State, Log: s.Progress, ConfigOnly: s.configOnly, AbandonUnreachable: s.abandonUnreachable,
+	})
 	return s.cloud, err
 }
 

@@ -44,7 +44,9 @@ func (s *Session) readStored(ctx context.Context) (*stored, error) {
 	group.Go(func() (err error) { st.keys, err = s.readKeys(ctx, state.PublicKeysKey); return })
 	group.Go(func() (err error) { st.target, err = s.target(ctx); return })
 	group.Go(func() (err error) { st.assignments, err = s.assignments(ctx); return })
-	group.Go(func() (err error) { st.reports, err = node.ReadReports(ctx, s.State); return })
+	if !s.configOnly {
+		group.Go(func() (err error) { st.reports, err = s.reports(ctx); return })
+	}
 	return st, group.Wait()
 }
 
@@ -100,10 +102,18 @@ func (s *Session) deliver(ctx context.Context) error {
 	return nil
 }
 
+// collect brings the newest backups to the store, if machines keep them.
+func (s *Session) collect(ctx context.Context) error {
+	if courier, ok := s.cloud.(cloudup.Courier); ok {
+		return courier.Collect(ctx)
+	}
+	return nil
+}
+
 // reports returns the newest report of each machine, by id.
 func (s *Session) reports(ctx context.Context) (map[string]node.Report, error) {
-	if err := s.deliver(ctx); err != nil {
-		return nil, err
+	if courier, ok := s.cloud.(cloudup.Courier); ok {
+		return courier.Reports(ctx)
 	}
 	return node.ReadReports(ctx, s.State)
 }

@@ -104,6 +104,9 @@ func (s *Session) apply(ctx context.Context, p *Planned, options UpdateOptions) 
 	if err := s.executor().Grow(ctx, p.plan); err != nil {
 		return nil, err
 	}
+	if err := s.deliver(ctx); err != nil {
+		return nil, err
+	}
 	if err := s.roll(ctx, p, options); err != nil {
 		return nil, err
 	}
@@ -113,7 +116,7 @@ func (s *Session) apply(ctx context.Context, p *Planned, options UpdateOptions) 
 	if err := s.executor().Shrink(ctx, p.plan); err != nil {
 		return nil, err
 	}
-	if err := s.forgetRemovedGroups(ctx, p); err != nil {
+	if err := errors.Join(s.forgetRemovedGroups(ctx, p), s.deliver(ctx)); err != nil {
 		return nil, err
 	}
 	var health *Health
@@ -122,6 +125,9 @@ func (s *Session) apply(ctx context.Context, p *Planned, options UpdateOptions) 
 		var err error
 		if health, err = s.AwaitHealth(ctx, options.Wait, true); err != nil {
 			return health, err
+		}
+		if err := s.collect(ctx); err != nil {
+			s.Progress.Warnf("the newest backups stay on the hosts: %v", err)
 		}
 	}
 	if (options.NoRoll || options.CloudOnly) && len(p.Report.Rolls) > 0 && len(p.stored.reports) > 0 {

@@ -154,6 +154,8 @@ func (s *Session) Ask(ctx context.Context, request node.Request) (answer node.An
 			}
 			if answer, given := r.Etcd.Answers[request.ID]; given && answer.Error != "" {
 				return answer, errors.New(answer.Error)
+			} else if given && request.Kind == node.TakeBackup {
+				return answer, s.collect(ctx)
 			} else if given {
 				return answer, nil
 			}

@@ -10,12 +10,14 @@ import (
 	"clusterctl/pkg/cloudup/digitalocean"
 	"clusterctl/pkg/cloudup/gce"
 	"clusterctl/pkg/cloudup/local"
+	"clusterctl/pkg/cloudup/metal"
 )
 
 var table = map[apis.CloudProvider]func() cloudup.Provider{
 	apis.AWS:          aws.New,
 	apis.GCE:          gce.New,
 	apis.DigitalOcean: digitalocean.New,
+	apis.Metal:        metal.New,
 	apis.Local:        local.New,
 }
 

@@ -299,8 +299,25 @@ func (r *Roll) awaitMember(ctx context.Context, g *model.Group) error {
 	return nil
 }
 
-// removeMembers takes the members that have left the spec out of etcd, one at a time. Their machines and volumes go afterwards, with the plan's deletes.
-func (r *Roll) removeMembers(ctx context.Context) error {
+// removeDeadMembers comes before all else, since etcd lets no new member in while one is down, and no member is rolled until all are in.
+func (r *Roll) removeDeadMembers(ctx context.Context) error {
+	leaving := r.leavingMembers()
+	maps.DeleteFunc(leaving, func(_ string, m cloudup.Machine) bool { return r.fresh(m) })
+	if len(leaving) == 0 {
+		return nil
+	}
+	if err := r.remove(ctx, leaving); err != nil {
+		return err
+	}
+	r.removed = slices.Collect(maps.Keys(leaving))
+	return r.observe(ctx)
+}
+
+// removeMembers takes the members that have left the spec out of etcd. Their machines and volumes go afterwards, with the plan's deletes.
+func (r *Roll) removeMembers(ctx context.Context) error { return r.remove(ctx, r.leavingMembers()) }
+
+// leavingMembers maps each to its machine, which has no id if there is none.
+func (r *Roll) leavingMembers() map[string]cloudup.Machine {
 	leaving := map[string]cloudup.Machine{}
 	for _, m := range r.view.Machines {
 		if status := r.view.Reports[m.ID].Etcd; status != nil && r.group(m.Group) != nil {
@@ -314,6 +331,11 @@ func (r *Roll) removeMembers(ctx context.Context) error {
 			leaving[m.Group] = m
 		}
 	}
+	maps.DeleteFunc(leaving, func(name string, _ cloudup.Machine) bool { return slices.Contains(r.removed, name) })
+	return leaving
+}
+
+func (r *Roll) remove(ctx context.Context, leaving map[string]cloudup.Machine) error {
 	if len(leaving) == 0 || r.partial() || r.silent {
 		return nil
 	}

@@ -70,7 +70,7 @@ func (v View) machine(id string) (cloudup.Machine, bool) {
 
 // attached returns the machines that count towards a group's size.
 func (v View) attached(group string) []cloudup.Machine {
-	return slices.DeleteFunc(slices.Clone(v.Machines), func(m cloudup.Machine) bool { return m.Group != group || m.Detached })
+	return slices.DeleteFunc(slices.Clone(v.Machines), func(m cloudup.Machine) bool { return m.Group != group || m.Detached || m.Leaving })
 }
 
 // Step is what one machine needs.
@@ -120,7 +120,9 @@ func (s Step) drains() bool {
 func Pending(ctx context.Context, spec Spec, view View) ([]Step, error) {
 	byGroup := map[string][]cloudup.Machine{}
 	for _, m := range slices.SortedFunc(slices.Values(view.Machines), olderFirst) {
-		byGroup[m.Group] = append(byGroup[m.Group], m)
+		if !m.Leaving {
+			byGroup[m.Group] = append(byGroup[m.Group], m)
+		}
 	}
 	var steps []Step
 	for _, g := range spec.Groups {

@@ -63,12 +63,14 @@ type Roll struct {
 	view View
 	// silent is set if no machine has ever reported to a roll that may not ask Kubernetes, which then has no health to wait for.
 	silent bool
+	// removed names the dead members that this run has taken out of etcd.
+	removed []string
 }
 
 // Run rolls the control plane, then bastions and workers, and drains what is about to go.
 func (r *Roll) Run(ctx context.Context) error {
 	for _, phase := range []func(context.Context) error{
-		r.begin, r.upgradeEtcd, r.rollControlPlane, r.removeMembers, r.rollOtherGroups, r.retireWorkers, r.finish,
+		r.begin, r.removeDeadMembers, r.upgradeEtcd, r.rollControlPlane, r.removeMembers, r.rollOtherGroups, r.retireWorkers, r.finish,
 	} {
 		if err := phase(ctx); err != nil {
 			return err
@@ -161,7 +163,7 @@ func (r *Roll) awaitEarlierTurns(ctx context.Context) error {
 // tidy undoes what an interrupted roll left on machines that need nothing more.
 func (r *Roll) tidy(ctx context.Context, steps []Step) error {
 	for _, m := range r.view.Machines {
-		if r.group(m.Group) == nil || slices.ContainsFunc(steps, func(s Step) bool { return s.Machine.ID == m.ID }) {
+		if r.group(m.Group) == nil || m.Leaving || slices.ContainsFunc(steps, func(s Step) bool { return s.Machine.ID == m.ID }) {
 			continue
 		}
 		if err := r.restore(ctx, m); err != nil {

@@ -234,12 +234,12 @@ func (r *Roll) retire(ctx context.Context, g *model.Group, machines []cloudup.Ma
 	return nil
 }
 
-// retireWorkers removes the machines above a group's largest size, and drains those whose group is about to be deleted.
+// retireWorkers removes the machines above a group's largest size, and drains those that the plan is about to delete.
 func (r *Roll) retireWorkers(ctx context.Context) error {
 	if r.partial() {
 		return nil
 	}
-	orphans := slices.DeleteFunc(slices.Clone(r.view.Machines), func(m cloudup.Machine) bool { return m.Role != apis.RoleNode || r.group(m.Group) != nil })
+	orphans := slices.DeleteFunc(slices.Clone(r.view.Machines), func(m cloudup.Machine) bool { return m.Role != apis.RoleNode || r.group(m.Group) != nil && !m.Leaving })
 	if len(orphans) > 0 {
 		// Their pods may be meant for a group that this same apply has added.
 		for _, g := range r.Groups {
@@ -258,14 +258,18 @@ func (r *Roll) retireWorkers(ctx context.Context) error {
 		}
 	}
 	for _, m := range orphans {
-		r.Progress.Step(fmt.Sprintf("Draining %s, whose group %s has left the spec", m.Name, m.Group))
-		if err := r.drain(ctx, r.Groups[0], m); err != nil {
+		g, why := r.group(m.Group), "which"
+		if g == nil {
+			g, why = r.Groups[0], "whose group "+m.Group
+		}
+		r.Progress.Step(fmt.Sprintf("Draining %s, %s has left the spec", m.Name, why))
+		if err := r.drain(ctx, g, m); err != nil {
 			return r.giveUp(ctx, err, orphans...)
 		}
 	}
 	for _, g := range r.Groups {
 		machines := r.view.attached(g.Name)
-		if g.Role == apis.RoleControlPlane || len(machines) <= g.MaxSize {
+		if g.Role == apis.RoleControlPlane || r.Permanent || len(machines) <= g.MaxSize {
 			continue
 		}
 		r.Progress.Step(fmt.Sprintf("Shrinking group %s from %d to %d", g.Name, len(machines), g.MaxSize))

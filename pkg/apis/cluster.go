@@ -52,7 +52,7 @@ type ClusterSpec struct {
 
 	// NetworkID names an existing VPC or network, which is checked and never changed.
 	NetworkID string `json:"networkID,omitempty"`
-	// NetworkCIDR is the range of the machines' network.
+	// NetworkCIDR is the range of the machines' network. On metal it says which of a host's addresses to use.
 	NetworkCIDR string `json:"networkCIDR,omitempty"`
 	// AdditionalNetworkCIDRs are further ranges of an AWS VPC, for subnets that give their own cidr.
 	AdditionalNetworkCIDRs []string `json:"additionalNetworkCIDRs,omitempty"`
@@ -106,6 +106,8 @@ type ClusterSpec struct {
 	HostSettings
 	// Local holds the settings of the local provider.
 	Local LocalSettings `json:"local,omitzero"`
+	// Metal holds the settings of the metal provider.
+	Metal MetalSettings `json:"metal,omitzero"`
 
 	// InstanceGroups are the cluster's machines.
 	InstanceGroups []InstanceGroup `json:"instanceGroups,omitempty"`

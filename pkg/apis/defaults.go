@@ -35,7 +35,7 @@ func SetDefaults(c *Cluster) {
 	}
 
 	for i := range spec.InstanceGroups {
-		defaultSizes(&spec.InstanceGroups[i])
+		defaultSizes(&spec.InstanceGroups[i], spec.CloudProvider)
 	}
 	if spec.CloudProvider.isCloud() {
 		defaultCloud(c)
@@ -47,10 +47,10 @@ func SetDefaults(c *Cluster) {
 
 func (p CloudProvider) isCloud() bool { return p == AWS || p == GCE || p == DigitalOcean }
 
-func defaultSizes(g *InstanceGroup) {
+func defaultSizes(g *InstanceGroup, provider CloudProvider) {
 	usual := 1
 	switch {
-	case len(g.Hosts) > 0:
+	case len(g.Hosts) > 0 || provider == Metal:
 		usual = len(g.Hosts)
 	case g.Role == RoleControlPlane && g.MaxSize != nil:
 		usual = *g.MaxSize

@@ -30,6 +30,8 @@ type InstanceGroup struct {
 	Zones []string `json:"zones,omitempty"`
 	// Hosts lists the machines of a metal group.
 	Hosts []Host `json:"hosts,omitempty"`
+	// Architecture is that of a metal group's hosts: amd64, the default, or arm64.
+	Architecture string `json:"architecture,omitempty"`
 
 	// NodeLabels are kept on each Node.
 	NodeLabels map[string]string `json:"nodeLabels,omitempty"`
@@ -81,16 +83,6 @@ type InstanceGroup struct {
 
 // Sizes returns the bounds of a defaulted group.
 func (g *InstanceGroup) Sizes() (minSize, maxSize int) { return *g.MinSize, *g.MaxSize }
-
-// Host is a machine of a metal group.
-type Host struct {
-	// Name becomes the Node's name.
-	Name string `json:"name"`
-	// Address is where SSH reaches the host.
-	Address string `json:"address"`
-	// SSHPort is 22 by default.
-	SSHPort int `json:"sshPort,omitempty"`
-}
 
 // Volume describes a disk.
 type Volume struct {

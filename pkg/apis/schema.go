@@ -15,7 +15,7 @@ import (
 
 // typeSources are embedded so that the schema's descriptions are the fields' own comments, and cannot fall behind them.
 //
-//go:embed addons.go assets.go cluster.go components.go etcd.go group.go host.go network.go
+//go:embed addons.go assets.go cluster.go components.go etcd.go group.go host.go metal.go network.go
 var typeSources embed.FS
 
 // Schema returns a JSON Schema of our format, with descriptions, for editors.

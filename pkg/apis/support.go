@@ -33,7 +33,6 @@ var providerSupport = map[string]support{
 	"spec.project":             {by: []CloudProvider{GCE}},
 	"spec.cloudLabels":         cloudsIdleLocal,
 	"spec.networkID":           clouds,
-	"spec.networkCIDR":         cloudsAndLocal,
 	"spec.subnets":             clouds,
 	"spec.subnets[].cidr":      awsAndGCE,
 	"spec.subnets[].id":        awsAndGCE,
@@ -45,6 +44,7 @@ var providerSupport = map[string]support{
 	"spec.sshPublicKey":        clouds,
 	"spec.iam":                 onlyAWS,
 	"spec.local":               {by: []CloudProvider{Local}},
+	"spec.metal":               {by: []CloudProvider{Metal}},
 
 	"spec.additionalNetworkCIDRs": onlyAWS,
 	"spec.networking.amazonvpc":   onlyAWS,
@@ -73,6 +73,7 @@ var providerSupport = map[string]support{
 	groupPattern + ".subnets":                    clouds,
 	groupPattern + ".zones":                      clouds,
 	groupPattern + ".hosts":                      {by: []CloudProvider{Metal}},
+	groupPattern + ".architecture":               {by: []CloudProvider{Metal}},
 	groupPattern + ".cloudLabels":                cloudsIdleLocal,
 	groupPattern + ".rootVolume":                 awsAndGCE,
 	groupPattern + ".rootVolume.iops":            onlyAWS,

@@ -34,6 +34,7 @@ func validate(c *Cluster) yamltree.Problems {
 	v.addons()
 	v.assets()
 	v.hosts()
+	v.metal()
 	v.apiServerPolicy()
 	return v.problems
 }

@@ -2,7 +2,6 @@ package apis
 
 import (
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -181,23 +180,6 @@ func (v *validator) placement(path string, g *InstanceGroup) {
 		if v.spec.CloudProvider == AWS && len(g.Zones) > 0 && zone != "" && !slices.Contains(g.Zones, zone) {
 			v.fail(yamltree.Item(path+".subnets", i), "lies in %s, which is not among the group's zones; on aws subnets choose the zones, so remove zones", zone)
 		}
-	}
-}
-
-func (v *validator) metalHosts(path string, g *InstanceGroup, seen map[string]bool) {
-	for i, host := range g.Hosts {
-		path := yamltree.Item(path+".hosts", i)
-		if v.required(path+".name", host.Name, "node-1") {
-			v.name(path+".name", host.Name)
-			v.unique(path+".name", host.Name, seen)
-		}
-		if v.required(path+".address", host.Address, "192.0.2.10") {
-			if _, err := netip.ParseAddr(host.Address); err != nil {
-				v.dnsName(path+".address", host.Address)
-			}
-			v.unique(path+".address", fmt.Sprintf("%s:%d", host.Address, max(host.SSHPort, 22)), seen)
-		}
-		v.between(path+".sshPort", host.SSHPort, 1, 65535)
 	}
 }
 

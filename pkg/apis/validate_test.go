@@ -83,7 +83,12 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		{GCE, "", "mixedInstancesPolicy: {instances: [a]}", "mixedInstancesPolicy: the gce provider does not support"},
 		{DigitalOcean, "", "spot: true", "spot: the digitalocean provider does not support"},
 		{Local, "iam: {allowContainerRegistry: false}", "", "spec.iam: the local provider does not support"},
-		{Metal, cp + "}]", "", "lists 0 hosts"},
+		{Metal, cp + ", minSize: 1}]", "", "lists 0 hosts"},
+		{Metal, cp + ", hosts: [{name: a, address: a.example.com, nodeAddress: '2001:db8::1'}]}]", "", "is IPv6"},
+		{Metal, cp + ", hosts: [{name: a, address: a.example.com, sshUser: '-oProxy x'}]}]", "", "is not a user's name"},
+		{Metal, cp + ", hosts: [{name: a, address: a.example.com}]}], metal: {ssh: {jumpHost: 'a,b'}}", "", "is not one host"},
+		{Metal, cp + ", hosts: [{name: a, address: a.example.com}]}], metal: {resolvers: [127.0.0.53]}", "", "cannot be reached from other machines"},
+		{Metal, cp + ", hosts: [{name: a, address: a.example.com}]}], metal: {apiPort: 443}", "", "name that in api.publicName"},
 		{Metal, cp + ", hosts: [{name: a, address: 192.0.2.1}]}, {name: b, role: Node, hosts: [{name: b, address: 192.0.2.1}]}]", "", "is used twice"},
 	} {
 		t.Run(c.want, func(t *testing.T) {

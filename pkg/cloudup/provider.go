@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"time"
 
 	"clusterctl/internal/node"
@@ -29,6 +30,19 @@ type Scope struct {
 	// A cluster that is not stored yet is planned with UnassignedID.
 	ID    string
 	State *state.Cluster
+	Log   Log
+	// ConfigOnly says that the run wants only node config, so Resolve need not call on hosts.
+	ConfigOnly bool
+	// AbandonUnreachable lets a delete leave behind the hosts that it cannot clean.
+	AbandonUnreachable bool
+}
+
+// Log is told what a person should know of a run.
+type Log interface {
+	// Status says what is under way just now.
+	Status(text string)
+	Infof(format string, args ...any)
+	Warnf(format string, args ...any)
 }
 
 // UnassignedID stands for the id of a cluster that is not stored yet.
@@ -88,6 +102,8 @@ type Machine struct {
 	Fingerprint model.Fingerprint `json:"-"`
 	// Detached machines have a replacement, and wait to be drained.
 	Detached bool `json:"detached,omitempty"`
+	// Leaving is set on a host that has left the spec, and waits to be drained.
+	Leaving bool `json:"leaving,omitempty"`
 }
 
 // Shell is a Cloud that has its own way onto a machine. Others are reached with ssh.
@@ -101,10 +117,33 @@ type Login interface {
 	User() string
 }
 
-// Courier is a Cloud whose machines cannot reach the store.
+// Courier is a Cloud whose machines cannot reach the store. It goes on without those that are down.
 type Courier interface {
-	// Deliver carries what control-plane machines read to them, and their status back.
+	// Deliver carries to control-plane machines what they would read. It is for the lock's holder.
 	Deliver(ctx context.Context) error
+	// Reports reads each machine's newest report, by id. After a Deliver it also tries again the machines that were down.
+	Reports(ctx context.Context) (map[string]node.Report, error)
+	// Folders returns the machines' own folders, which hold their backups.
+	Folders(ctx context.Context) ([]*state.Cluster, error)
+	// Collect copies the newest backups from there to the store.
+	Collect(ctx context.Context) error
+	// DialAPI connects to a healthy API server.
+	DialAPI(ctx context.Context) (net.Conn, error)
+}
+
+// Inviter is a Cloud that hosts can join by script.
+type Inviter interface {
+	// Invite returns a script that holds a new single-use token. It is for the lock's holder.
+	Invite(ctx context.Context, invitation Invitation) (script string, err error)
+}
+
+// Invitation says who may join, and for how long.
+type Invitation struct {
+	Host     string
+	Lifetime time.Duration
+	Model    *model.Model
+	Group    *model.Group
+	CABundle string
 }
 
 // Stager is a Cloud whose machines need something more from the store, such as credentials.

@@ -45,6 +45,9 @@ func (m *Model) addControlPlane(r *node.Revision, g *Group, set assets.Set) erro
 		r.DNSProbe.Names = append(r.DNSProbe.Names, outside)
 	}
 	r.APINames, err = apiNames(spec)
+	for _, host := range g.Hosts {
+		r.APINames = slices.Concat(r.APINames, []string{host.Name, host.Address}, HostNames(m.Cluster, host))
+	}
 	return err
 }
 

@@ -40,6 +40,8 @@ type Traits struct {
 	NoResolver bool
 	// Permanent machines cannot be replaced, so every change is made in place.
 	Permanent bool
+	// BundleDir is where machines find the bundle's files, if not at the bundle's own path.
+	BundleDir string
 	// CloudController says that a cloud controller, ours or the user's, initialises Nodes.
 	CloudController bool
 	// CredentialHelper is kubelet's helper for the cloud's image registry.
@@ -74,6 +76,10 @@ type Model struct {
 
 // Build expands a cluster.
 func Build(in Input) (*Model, error) {
+	if in.Traits.BundleDir != "" && in.Cluster.Spec.Assets.Bundle != "" {
+		in.Cluster = in.Cluster.Clone()
+		in.Cluster.Spec.Assets.Bundle = in.Traits.BundleDir
+	}
 	m := &Model{Input: in, Firewall: firewall(in.Cluster), kubeletConfigs: map[int]string{}}
 	m.Groups = expandGroups(in)
 	type flavour struct {

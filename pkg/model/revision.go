@@ -26,6 +26,7 @@ func (m *Model) revision(g *Group, set assets.Set) (*node.Revision, error) {
 		return nil, err
 	}
 	m.addPrograms(r, g)
+	m.addResolvers(r)
 	if proxy := proxyFile(m.Cluster); proxy != "" {
 		r.Files = append(r.Files, node.File{Path: node.AgentEnvFile, Mode: 0o644, Content: proxy})
 	}

@@ -225,9 +225,12 @@ func TestABadExportIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 	}
 }
 
-func TestALocalClusterHasNothingToExport(t *testing.T) {
+func TestLocalAndMetalHaveNothingToExport(t *testing.T) {
 	t.Parallel()
 	u := cli.NewUser(t)
+	u.Write(specFile, `{apiVersion: clusterctl/v1, kind: Cluster, metadata: {name: a}, spec: {cloudProvider: metal,
+  kubernetesVersion: 1.34.3, instanceGroups: [{name: control-plane, role: ControlPlane, hosts: [{name: a, address: 127.0.0.1, sshPort: 1}]}]}}`)
+	u.Refused("a metal cluster has no cloud resources for Terraform to manage", exportArgs...)
 	u.Write(specFile, `{apiVersion: clusterctl/v1, kind: Cluster, metadata: {name: a}, spec: {cloudProvider: local,
   kubernetesVersion: 1.34.3, instanceGroups: [{name: control-plane, role: ControlPlane}]}}`)
 	u.Refused("a local cluster has no cloud resources for Terraform to manage", exportArgs...)

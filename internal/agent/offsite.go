@@ -1,0 +1,61 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"clusterctl/internal/etcd/backup"
+	"clusterctl/internal/node"
+	"clusterctl/internal/state"
+)
+
+// forwardBackups is for a machine that works from a copy of the store. It sends its backups to the store itself, if it can reach that.
+func (c *controlPlane) forwardBackups(ctx context.Context) {
+	if _, hasCopy := c.host.(node.Registrar); !hasCopy {
+		return
+	}
+	var tried time.Time
+	var lastProblem string
+	for pause(ctx, 5*time.Second, nil) {
+		d, _ := c.directions.get()
+		report, _ := c.report.get()
+		newest := c.member.Status().LastBackup
+		revision, err := c.Revision(ctx, report.Revision)
+		if err != nil || d.standing.Store == "" || !newest.After(tried) {
+			continue
+		}
+		tried = newest
+		sending, cancel := context.WithTimeout(ctx, 30*time.Minute)
+		store, err := state.Open(sending, d.standing.Store)
+		if err == nil {
+			err = forwardNewest(sending, c.folder, state.ForCluster(store, c.boot.Cluster), c.boot.ClusterID, *revision.Etcd)
+		}
+		cancel()
+		if err != nil && err.Error() != lastProblem {
+			lastProblem = err.Error()
+			c.log.Info("backups stay on this host, since it cannot write to the state store", "why", err)
+		}
+	}
+}
+
+// forwardNewest copies one backup, unless another member has just sent its own.
+func forwardNewest(ctx context.Context, own, store *state.Cluster, clusterID string, settings node.Etcd) error {
+	// A folder of the same path on this host is not the store.
+	if record, _, err := state.Read[state.Record](ctx, store, state.RecordKey); err != nil || record.ID != clusterID {
+		return errors.Join(errors.New("this cluster is not in it"), err)
+	}
+	held, err := backup.List(ctx, own, clusterID)
+	if err != nil || len(held) == 0 {
+		return err
+	}
+	stored, err := backup.List(ctx, store, clusterID)
+	newest := held[len(held)-1]
+	if err != nil || len(stored) > 0 && newest.Time.Sub(stored[len(stored)-1].Time) < settings.BackupInterval/2 {
+		return err
+	}
+	if err := newest.Copy(ctx, own, store); err != nil {
+		return err
+	}
+	return backup.Thin(ctx, store, clusterID, backup.Retention{Hourly: settings.KeepHourly, Daily: settings.KeepDaily}, time.Now())
+}

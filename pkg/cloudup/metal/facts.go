@@ -1,0 +1,119 @@
+package metal
+
+import (
+	"context"
+	_ "embed"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"clusterctl/internal/node"
+	"clusterctl/internal/remote"
+)
+
+//go:embed scripts/facts.sh
+var factsScript string
+
+// facts are what a host says of itself.
+type facts struct {
+	// skew is the least that its clock can be ahead of ours.
+	skew                                  time.Duration
+	system, machine, bootID               string
+	systemd, container, swap, hasResolver bool
+	lacks, active, occupied               []string
+	// sshAddress is its end of our connection, and defaultInterface that of its default route.
+	sshAddress       netip.Addr
+	addresses        []interfaceAddress
+	defaultInterface string
+	ports            []int
+	freeBytes        int64
+	hostsFile        string
+
+	// owner is unset on a free host. etcd is whose data lies in the etcd folder, if anyone's.
+	owner owner
+	etcd  struct{ ClusterID, Member string }
+	// The rest is what an earlier run left.
+	secretHash, ca, seeds string
+	boot                  node.Boot
+	agent                 struct{ Revision, Good string }
+	// stored maps keys of its copy of the store to their hashes.
+	stored map[string]string
+}
+
+type interfaceAddress struct {
+	name    string
+	address netip.Addr
+}
+
+// owner is the line of a host's owner file.
+type owner struct{ cluster, clusterID, host string }
+
+func (o owner) String() string { return o.cluster + " " + o.clusterID + " " + o.host }
+
+func (c *cloud) ownerOf(name string) owner { return owner{c.State.Name, c.ID, name} }
+
+func (c *cloud) gather(ctx context.Context, login remote.Target) (*facts, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	asked := time.Now()
+	output, err := c.pool.Host(login).Output(ctx, remote.Script{Text: factsScript, Args: append([]string{c.folderPath()}, node.KubernetesFolders()...)})
+	if err != nil {
+		return nil, err
+	}
+	return parseFacts(string(output), asked, time.Now())
+}
+
+func parseFacts(output string, asked, answered time.Time) (*facts, error) {
+	lists := map[string][]string{}
+	// Lines of another shape come from the user's login scripts.
+	for line := range strings.Lines(output) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		lists[name] = append(lists[name], value)
+	}
+	one := func(name string) string { return strings.Join(lists[name], " ") }
+	file := func(name string) string {
+		content, _ := base64.StdEncoding.DecodeString(one(name))
+		return string(content)
+	}
+	seconds, err := strconv.ParseInt(one("time"), 10, 64)
+	if err != nil {
+		return nil, fmt.Errorf("its shell did not run our script; the user needs a POSIX login shell, and this one printed %.200q", output)
+	}
+	f := &facts{
+		system: one("system"), machine: one("machine"), bootID: one("boot"), defaultInterface: one("route"), secretHash: one("secret"),
+		systemd: one("systemd") != "", container: one("container") != "", swap: one("swap") != "", hasResolver: one("resolver") != "",
+		lacks: lists["lacks"], active: lists["active"], occupied: lists["occupied"],
+		hostsFile: file("hosts"), ca: file("ca"), seeds: file("seeds"), stored: map[string]string{},
+	}
+	theirs := time.Unix(seconds, 0)
+	f.skew = max(theirs.Sub(answered), 0) + min(theirs.Add(time.Second).Sub(asked), 0)
+	f.sshAddress, _ = netip.ParseAddr(one("ssh"))
+	kibibytes, _ := strconv.ParseInt(one("free"), 10, 64)
+	f.freeBytes = kibibytes << 10
+	for _, entry := range lists["address"] {
+		name, text, _ := strings.Cut(entry, " ")
+		if address, err := netip.ParseAddr(text); err == nil {
+			f.addresses = append(f.addresses, interfaceAddress{name, address})
+		}
+	}
+	for _, text := range lists["port"] {
+		port, _ := strconv.ParseUint(text, 16, 16)
+		f.ports = append(f.ports, int(port))
+	}
+	for _, entry := range lists["stored"] {
+		key, hash, _ := strings.Cut(entry, " ")
+		f.stored[key] = hash
+	}
+	if len(lists["owner"]) > 0 {
+		// Even a damaged file shows that the host is not free.
+		words := append(strings.Fields(file("owner")), "?", "?", "?")
+		f.owner = owner{words[0], words[1], words[2]}
+	}
+	// What cannot be read shows as drift.
+	_, _, _ = json.Unmarshal([]byte(file("etcd")), &f.etcd), json.Unmarshal([]byte(file("settings")), &f.boot), json.Unmarshal([]byte(file("memory")), &f.agent)
+	return f, nil
+}
