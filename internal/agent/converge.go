@@ -43,6 +43,7 @@ func (a *agent) converge(ctx context.Context) *node.Problem {
 		{"certificates", a.role.renew},
 		{"download", a.installDownloads},
 		{"kernel", a.configureKernel},
+		{"hostname", a.setHostname},
 		{"files", a.writeFiles},
 		{"units", a.startUnits},
 		{"images", a.importImages},

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,35 @@ func (a *agent) configureKernel(ctx context.Context, r *node.Revision) error {
 		}
 	}
 	return nil
+}
+
+// setHostname changes only the kernel's, so a reboot brings the machine's own back until the agent has started.
+func (a *agent) setHostname(ctx context.Context, r *node.Revision) error {
+	if r.Hostname == "" {
+		return a.memory.restoreHostname(ctx)
+	}
+	wanted := strings.ReplaceAll(r.Hostname, node.NodePlaceholder, a.self.Name)
+	current, err := os.Hostname()
+	if err != nil || current == wanted {
+		return err
+	}
+	a.memory.Hostname = cmp.Or(a.memory.Hostname, current)
+	if err := a.memory.save(); err != nil {
+		return err
+	}
+	_, err = run(ctx, "hostname", wanted)
+	return err
+}
+
+func (m *memory) restoreHostname(ctx context.Context) error {
+	if m.Hostname == "" {
+		return nil
+	}
+	_, err := run(ctx, "hostname", m.Hostname)
+	if err == nil {
+		m.Hostname = ""
+	}
+	return err
 }
 
 func setSysctl(name, value string) (before string, err error) {

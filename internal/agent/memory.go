@@ -40,6 +40,8 @@ type memory struct {
 	Files []string `json:"files,omitempty"`
 	// Sysctls holds the values from before the agent changed them.
 	Sysctls map[string]string `json:"sysctls"`
+	// Hostname is the machine's own, while the revision overrides it.
+	Hostname string `json:"hostname,omitempty"`
 	// EtcdManifest is the hash of what the etcd member was last given.
 	EtcdManifest   string    `json:"etcdManifest,omitempty"`
 	KubeletStarted time.Time `json:"kubeletStarted,omitzero"`

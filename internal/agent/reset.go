@@ -33,6 +33,9 @@ func (a *agent) leave(ctx context.Context) {
 // runtimeFolders are filled while Kubernetes runs, and would not outlast a reboot.
 var runtimeFolders = []string{"/run/containerd", "/run/flannel"}
 
+// shutdownDelayFile is kubelet's, which asks for time to stop pods before a shutdown.
+const shutdownDelayFile = "/etc/systemd/logind.conf.d/99-kubelet.conf"
+
 // Reset undoes all that the agent did to a host, but for installing packages. The agent must have stopped. It may be run again.
 func Reset(ctx context.Context) error {
 	if _, err := os.Stat(node.ResetScript); err != nil {
@@ -61,11 +64,11 @@ func Reset(ctx context.Context) error {
 			problems = append(problems, err)
 		}
 	}
-	problems = append(problems, files.Remove(node.ContainerdCredentialsFile), removeNetwork(ctx), systemctl(ctx, "daemon-reload"))
+	problems = append(problems, m.restoreHostname(ctx), files.Remove(node.ContainerdCredentialsFile), files.Remove(shutdownDelayFile), removeNetwork(ctx), systemctl(ctx, "daemon-reload"))
 	for _, dir := range folders {
 		problems = append(problems, empty(dir))
 	}
-	for _, dir := range []string{"/etc/containerd", "/etc/cni", "/opt/cni", "/opt/containerd"} {
+	for _, dir := range []string{"/etc/containerd", "/etc/cni", "/opt/cni", "/opt/containerd", filepath.Dir(shutdownDelayFile)} {
 		removeEmptyFolders(dir)
 	}
 	return errors.Join(problems...)

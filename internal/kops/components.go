@@ -26,13 +26,22 @@ func componentRules() table {
 				"maxPersistentVolumes": unsupported("set the disk driver's volumeAttachLimit"),
 				"usePolicyConfigMap":   only("false", "Kubernetes has no scheduler policies any more"),
 			}),
-		"kubeProxy": into("kubeProxy", pod, table{"enabled": same},
-			flags("kube-proxy", `bindAddress clusterCIDR conntrackMaxPerCore conntrackMin hostnameOverride ipvsExcludeCidrs ipvsMinSyncPeriod ipvsScheduler
+		"kubeProxy": into("kubeProxy", pod, table{"enabled": same, "hostnameOverride": providersName},
+			flags("kube-proxy", `bindAddress clusterCIDR conntrackMaxPerCore conntrackMin ipvsExcludeCidrs ipvsMinSyncPeriod ipvsScheduler
 				ipvsSyncPeriod logLevel=v master metricsBindAddress proxyMode`)),
 	}
 }
 
 var externalCloud = noEffect("the cloud's controller always runs on its own")
+
+// providersName accepts kops' @aws and the like, which ask for what we always do.
+var providersName = noEffect("a Node's name comes from its provider, so only a value such as @aws is accepted").by(func(f field) {
+	if f.is("@aws") || f.is("@digitalocean") || f.is("@hostname") {
+		f.notice("has no effect: a Node's name comes from its provider")
+	} else {
+		f.refuse("a Node's name comes from its provider; remove it, and for the machine's own name use hostname in our format")
+	}
+})
 
 func kubeletRules() table {
 	return merge(flags("kubelet", `allowPrivileged allowedUnsafeSysctls anonymousAuth apiServers authenticationTokenWebhook authenticationTokenWebhookCacheTtl
@@ -40,7 +49,7 @@ func kubeletRules() table {
 		containerLogMaxFiles containerLogMaxSize cpuCFSQuota cpuCFSQuotaPeriod cpuManagerPolicy dockerDisableSharedPID enableCadvisorJsonEndpoints
 		enableCustomMetrics enableDebuggingHandlers enforceNodeAllocatable eventBurst eventQPS eventRecordQPS=event-qps evictionHard
 		evictionMaxPodGracePeriod evictionMinimumReclaim evictionPressureTransitionPeriod evictionSoft evictionSoftGracePeriod
-		experimentalAllocatableIgnoreEviction experimentalAllowedUnsafeSysctls failSwapOn hairpinMode hostnameOverride housekeepingInterval
+		experimentalAllocatableIgnoreEviction experimentalAllowedUnsafeSysctls failSwapOn hairpinMode housekeepingInterval
 		imageGCHighThresholdPercent=image-gc-high-threshold imageGCLowThresholdPercent=image-gc-low-threshold
 		imageMinimumGCAge=minimum-image-ttl-duration imagePullProgressDeadline kernelMemcgNotification kubeAPIQPS=kube-api-qps kubeReserved
 		kubeReservedCgroup kubeconfigPath=kubeconfig kubeletCgroups logFormat=logging-format logLevel=v networkPluginMTU
@@ -53,6 +62,7 @@ func kubeletRules() table {
 		table{
 			"maxPods featureGates": same,
 			"cloudProvider":        externalCloud,
+			"hostnameOverride":     providersName,
 			`crashLoopBackOffMaxContainerRestartPeriod imageMaximumGCAge maxParallelImagePulls memorySwapBehavior nodeLeaseDurationSeconds
 			shutdownGracePeriod shutdownGracePeriodCriticalPods`: unsupported("kubelet has no flag for it, so put it in a file in a folder that its config-dir flag names"),
 		})

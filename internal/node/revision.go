@@ -26,7 +26,9 @@ type Revision struct {
 	// KeysEpoch makes a change of keys roll like any other change.
 	KeysEpoch int `json:"keysEpoch"`
 
-	Downloads     []assets.File     `json:"downloads"`
+	Downloads []assets.File `json:"downloads"`
+	// Hostname, if set, has NodePlaceholder for the Node's name.
+	Hostname      string            `json:"hostname,omitempty"`
 	KernelModules []string          `json:"kernelModules"`
 	Sysctls       map[string]string `json:"sysctls"`
 	Files         []File            `json:"files"`
@@ -70,6 +72,9 @@ type Unit struct {
 	// Inputs are the paths of Files and the names of Downloads whose change restarts it. Its own file always does.
 	Inputs []string `json:"inputs,omitempty"`
 }
+
+// NodePlaceholder stands in a revision's Hostname for the Node's name.
+const NodePlaceholder = "{node}"
 
 // StoredURL, as a download's URL, means that the store holds it under its hash, beside the agents.
 const StoredURL = "store:"

@@ -109,6 +109,7 @@ func nodeConfigFields(c *nodeConfig) []tasks.Field {
 		tasks.Attr("api_names", c.APINames),
 		tasks.Map("label", c.Labels),
 		tasks.Attr("taints", c.Taints),
+		tasks.Attr("hostname", c.Hostname),
 		tasks.Attr("kernel_modules", c.KernelModules),
 		tasks.Map("sysctl", c.Sysctls),
 		tasks.Map("download", downloads),

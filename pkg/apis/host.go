@@ -4,6 +4,8 @@ package apis
 type HostSettings struct {
 	// Files are kept on the machines, and removed when they leave the spec.
 	Files []File `json:"files,omitempty"`
+	// Hostname is what the machines call themselves, with {node} for the Node's name, as in "{node}.example.com". It renames no Node.
+	Hostname string `json:"hostname,omitempty"`
 	// Sysctls are kernel settings, such as fs.file-max.
 	Sysctls map[string]string `json:"sysctls,omitempty"`
 	// KernelModules are loaded at each boot.

@@ -17,6 +17,13 @@ var fixedAPIServerFlags = map[string]string{
 	"service-cluster-ip-range": "other components need the range too; set networking.serviceCIDR",
 }
 
+// machineFlags are the flags of kubelet and kube-proxy that differ on each machine, and that the agent or the pod sets.
+var machineFlags = map[string]string{
+	"hostname-override": "a Node's name comes from its provider, and on metal from hosts[].name; for the machine's own name, set hostname",
+	"node-ip":           "a Node's address comes from its provider, and on metal from hosts[].nodeAddress; remove it",
+	"provider-id":       "it differs on each machine, and comes from the provider; remove it",
+}
+
 func (v *validator) components() {
 	spec := v.spec
 	v.component("spec.kubeAPIServer", spec.KubeAPIServer.Component)
@@ -55,6 +62,8 @@ func (v *validator) process(path, program string, p Process) {
 			v.fail(path, "a flag is named without its dashes; write %s", strings.TrimLeft(flag, "-"))
 		case flag == "" || strings.Trim(flag, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "":
 			v.fail(path, "is not the name of a flag of %s; write name: value", program)
+		case machineFlags[flag] != "" && missing == "":
+			v.fail(path, "cannot be set: %s", machineFlags[flag])
 		case missing != "" && isSure:
 			v.fail(path, "%s", missing)
 		default:

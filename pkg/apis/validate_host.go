@@ -11,6 +11,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"clusterctl/internal/yamltree"
 )
 
@@ -38,6 +40,7 @@ func (v *validator) hosts() {
 
 func (s hostScope) check(settings *HostSettings) {
 	s.files(settings.Files)
+	s.hostname(settings.Hostname)
 	s.units(settings)
 	s.programs(settings.Programs)
 	s.containerd(s.parent+".containerd", settings.Containerd)
@@ -60,6 +63,15 @@ func (s hostScope) check(settings *HostSettings) {
 	}
 	for i, name := range settings.Packages {
 		s.word(yamltree.Item(s.parent+".packages", i), name, "._-+", "nfs-common")
+	}
+}
+
+func (s hostScope) hostname(pattern string) {
+	// The kernel's limit.
+	const longest = 64
+	name := strings.ReplaceAll(pattern, "{node}", "n")
+	if pattern != "" && (len(name) > longest || len(validation.IsDNS1123Subdomain(name)) > 0) {
+		s.fail(s.parent+".hostname", `%q is not a hostname; use at most %d lower-case letters, digits, hyphens and dots, as in "{node}.example.com"`, pattern, longest)
 	}
 }
 

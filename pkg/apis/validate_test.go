@@ -59,6 +59,8 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		{AWS, "kubelet: {extraArgs: {max-pod: 2}}", "", "kubelet 1.34 has no flag --max-pod; did you mean max-pods?"},
 		{AWS, "kubelet: {extraArgs: {max-pods: many}}", "", "write a whole number"},
 		{AWS, "kubeAPIServer: {extraArgs: {secure-port: 443}}", "", "cannot be set"},
+		{AWS, "kubelet: {extraArgs: {hostname-override: a}}", "", "a Node's name comes from its provider"},
+		{AWS, "hostname: '{name}.example.com'", "", "is not a hostname"},
 		{AWS, "rollingUpdate: {drainTimeout: 15}", "", "is not a duration"},
 		{AWS, "rollingUpdate: {maxSurge: 150%}", "", "is not a number of machines"},
 		{AWS, cp + ", minSize: 2}]", "", "2 control-plane machines"},

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ func (m *Model) revision(g *Group, set assets.Set) (*node.Revision, error) {
 		Group: g.Name, Role: g.Role, KubernetesVersion: spec.KubernetesVersion,
 		Agent: m.Pins.Agents[g.Architecture], KeysEpoch: m.KeysEpoch,
 		Downloads:           slices.Clone(set.Files),
+		Hostname:            cmp.Or(g.Spec.Hostname, spec.Hostname),
 		CertificateLifetime: spec.Certificates.Lifetime.Or(365 * 24 * time.Hour),
 	}
 	if spec.Networking.PodNetwork() == "flannel" {

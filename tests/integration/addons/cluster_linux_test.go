@@ -99,6 +99,7 @@ func TestACustomisedCluster(t *testing.T) {
 		spec.Hooks = []apis.Hook{{Name: "mark", Script: "cat >>/run/hook <<'EOF'\n" + awkward + "EOF\npidof kubelet >>/run/hook || true\n"}}
 		spec.Kubelet.Env = map[string]string{"AWKWARD": awkward}
 		spec.KubeScheduler.Env = map[string]string{"AWKWARD": awkward}
+		spec.Hostname = "{node}.custom.test"
 		spec.Sysctls = map[string]string{"net.ipv4.tcp_keepalive_time": "123"}
 	})
 	dir := writeRepository(t)
@@ -126,6 +127,7 @@ func createdAsAsked(t *testing.T, c *lab.Cluster) {
 	for _, m := range c.Machines() {
 		prints(t, m, "cat '/etc/awkward file'; stat -c %a '/etc/awkward file'", awkward+"640\n")
 		prints(t, m, "cat /run/hook; test ! -e /run/expanded", awkward)
+		prints(t, m, "hostname", m.ID+".custom.test\n")
 		prints(t, m, "cat /proc/sys/net/ipv4/tcp_keepalive_time", "123\n")
 		prints(t, m, `grep -z ^AWKWARD= /proc/$(pidof kubelet)/environ | tr -d '\0'`, "AWKWARD="+awkward)
 	}
@@ -188,6 +190,7 @@ func settingsComeAndGo(t *testing.T, c *lab.Cluster, o *outside, served string) 
 		prints(t, worker, "test ! -e '"+path+"'", "")
 	}
 	prints(t, worker, "cat /etc/issue; systemctl is-active idle.service; cat /proc/sys/net/ipv4/tcp_keepalive_time", original+"inactive\n7200\n")
+	prints(t, worker, "hostname", worker.ID+"\n")
 	prints(t, worker, "grep -ci proxy /proc/$(pidof clusterctl)/environ || true", "0\n")
 	c.PlanIsEmpty("-f", c.File)
 }

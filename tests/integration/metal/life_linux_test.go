@@ -34,8 +34,8 @@ func TestARackThroughItsLife(t *testing.T) {
 		r.on(name, "echo own >/etc/motd && iptables -A INPUT -p tcp --dport 9 -j DROP")
 		before[name] = r.footprint(name)
 	}
-	isClean := func(t *testing.T, r *rack, names ...string) {
-		t.Helper()
+	// A leftover fails the whole test, and lets the later steps run.
+	isClean := func(r *rack, names ...string) {
 		for _, name := range names {
 			if diff := cmp.Diff(before[name], r.footprint(name)); diff != "" {
 				t.Errorf("%s is not as it was:\n%s", name, diff)
@@ -47,7 +47,7 @@ func TestARackThroughItsLife(t *testing.T) {
 	r.step(t, "drift shows and is mended", drift)
 	r.step(t, "a host joins by script, once", func(t *testing.T, r *rack) {
 		joinByScript(t, r)
-		isClean(t, r, "other")
+		isClean(r, "other")
 	})
 	r.step(t, "a change rolls in place", func(t *testing.T, r *rack) {
 		r.apply(func(spec *apis.ClusterSpec) { lab.Group(spec, lab.WorkerGroup).Kubelet.MaxPods = 77 })
@@ -63,13 +63,13 @@ func TestARackThroughItsLife(t *testing.T) {
 			_, err := r.try("far", "test ! -e /etc/clusterctl && ! systemctl is-active clusterctl-reset")
 			return err
 		})
-		isClean(t, r, "far")
+		isClean(r, "far")
 	})
 	r.step(t, "a backup that only a host has is restored", restore)
 	r.step(t, "the first control-plane host dies and is replaced", replaceDeadHost)
 	r.step(t, "a worker is removed", func(t *testing.T, r *rack) {
 		lab.Holds(t, r.apply(r.list(lab.WorkerGroup, "node-1")), "Draining node-2")
-		isClean(t, r, "node-2")
+		isClean(r, "node-2")
 		r.wantNodes("cp-2", "cp-3", "cp-4", "node-1")
 	})
 	r.step(t, "delete waits for every host, keeps the backups, and leaves the hosts as they were", func(t *testing.T, r *rack) {
@@ -81,7 +81,7 @@ func TestARackThroughItsLife(t *testing.T) {
 		r.on("node-1", "mkdir -p /srv/data '/var/lib/kubelet/pods/x/a volume' && echo precious >/srv/data/file && mount --bind /srv/data '/var/lib/kubelet/pods/x/a volume'")
 		r.Run("delete", "cluster", "--yes")
 		lab.Holds(t, r.on("node-1", "cat /srv/data/file && rm -r /srv/data"), "precious")
-		isClean(t, r, "cp-2", "cp-3", "cp-4", "node-1")
+		isClean(r, "cp-2", "cp-3", "cp-4", "node-1")
 		lab.Holds(t, r.Run("get", "backups").Stdout, "manual")
 	})
 	r.step(t, "the hosts are used again, for the tutorial", func(t *testing.T, r *rack) {
