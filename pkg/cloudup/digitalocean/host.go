@@ -43,6 +43,7 @@ type host struct {
 	// direct reaches the metadata service and other droplets, with no proxy.
 	direct *http.Client
 	prover prover
+	recall recall
 
 	mu        sync.Mutex
 	tokenRead time.Time
@@ -58,6 +59,7 @@ func newHost(boot node.Boot, root string, callbackPort uint16) (_ *host, err err
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	h.owner = owner{boot.Cluster, boot.ClusterID}
+	h.recall.droplets, h.recall.memberOf = map[apis.Role]listing{}, map[string]string{}
 	// The agents share the token's 5,000 requests an hour with the cloud controller and the disk driver.
 	h.api, err = connect(h.token, rate.NewLimiter(rate.Every(3*time.Second), 60))
 	return h, err
@@ -147,15 +149,15 @@ func (h *host) Seeds(context.Context) ([]string, error) {
 }
 
 func (h *host) Members(ctx context.Context) (map[string]netip.Addr, error) {
-	volumes, err := h.etcdVolumes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	droplets, err := h.dropletsTagged(ctx, roleTag(apis.RoleControlPlane))
+	droplets, err := h.recentDroplets(ctx, apis.RoleControlPlane)
 	members := map[string]netip.Addr{}
 	for _, d := range droplets {
+		holds, err := h.holdsEtcdVolume(ctx, d)
+		if err != nil {
+			return nil, err
+		}
 		private, _ := d.PrivateIPv4()
-		if address, err := netip.ParseAddr(private); err == nil && slices.Contains(volumes[d.group].DropletIDs, d.ID) {
+		if address, err := netip.ParseAddr(private); err == nil && holds {
 			members[d.group] = address
 		}
 	}

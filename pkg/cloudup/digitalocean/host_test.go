@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/digitalocean/godo"
 
@@ -38,20 +39,21 @@ func TestOnlyAWorkerOfTheClusterThatConfirmsTheRequestMayJoin(t *testing.T) {
 	defer worker.prover.listener.Close()
 	verifier.callbackPort = uint16(worker.prover.listener.Addr().(*net.TCPAddr).Port)
 
-	verified, self := fake.Must(verifier.Verify(ctx, proof, []byte("request"), netip.Addr{}))(t), fake.Must(worker.Self(ctx))(t)
-	if fmt.Sprint(verified) != fmt.Sprint(self) || self.ProviderID != "digitalocean://"+self.ID {
-		t.Errorf("%+v was verified as %+v", self, verified)
-	}
 	stranger := fakedo.Must(s.api.Droplets.Create(ctx, &godo.DropletCreateRequest{
 		Name: "stranger", Region: fakedo.Region, Size: "c-2", Image: godo.DropletCreateImage{Slug: "debian-12-x64"}, SSHKeys: []godo.DropletCreateSSHKey{},
 		Tags: owner{s.name, "fedcba9876543210"}.dropletTags("nodes", template{Role: worker.boot.Role}),
 	}))(t).ID
 	s.world.SetPrivateAddress(stranger, "127.0.0.1")
+
+	verified, self := fake.Must(verifier.Verify(ctx, proof, []byte("request"), netip.Addr{}))(t), fake.Must(worker.Self(ctx))(t)
+	if fmt.Sprint(verified) != fmt.Sprint(self) || self.ProviderID != "digitalocean://"+self.ID {
+		t.Errorf("%+v was verified as %+v", self, verified)
+	}
 	for _, wrong := range []struct{ proof, digest, refusal string }{
 		{proof, "another request", "does not confirm"},
 		{member.ID, "request", "not a running worker"},
 		{fmt.Sprint(stranger), "request", "not a running worker"},
-		{"1", "request", "could not be found"},
+		{"1", "request", "not a running worker"},
 		{"nodes", "request", "not a droplet's id"},
 	} {
 		_, err := verifier.Verify(ctx, wrong.proof, []byte(wrong.digest), netip.Addr{})
@@ -91,6 +93,27 @@ func TestAMembersVolumePassesOnOnlyWhenItsDropletHasGone(t *testing.T) {
 	}
 	if kept := fake.Must(os.Stat(filepath.Join(h.root, tokenDir, "token")))(t); kept.Mode() != 0o600 {
 		t.Errorf("the token's mode is %v", kept.Mode())
+	}
+}
+
+func TestAskingAgainAndAgainCostsAFewRequests(t *testing.T) {
+	s, ctx := built(t), t.Context()
+	member := s.machinesOf("members")[0]
+	h := s.hostOn(member)
+	volume := fake.Must(h.etcdVolumes(ctx))(t)["members"]
+	fakedo.Must(s.api.StorageActions.Attach(ctx, volume.ID, number(member.ID)))(t)
+	s.world.TakeLog()
+	began := time.Now()
+	for range 100 {
+		if members := fake.Must(h.Members(ctx))(t); len(members) != 1 {
+			t.Fatalf("the members are %v", members)
+		}
+		_, err := h.Verify(ctx, "1", nil, netip.Addr{})
+		wantError(t, err, "not a running worker")
+	}
+	counts := s.world.TakeLog().Counts()
+	if rounds := 1 + int(time.Since(began)/recallFor); counts["droplet:read"] > 2*rounds || counts["block_storage:read"] != 1 {
+		t.Errorf("the requests were %v", counts)
 	}
 }
 

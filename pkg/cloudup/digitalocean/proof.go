@@ -58,14 +58,17 @@ func (h *host) Verify(ctx context.Context, proof string, digest []byte, _ netip.
 	if id < 1 {
 		return node.Identity{}, fmt.Errorf("%.20q is not a droplet's id", proof)
 	}
-	found, _, err := h.api.Droplets.Get(ctx, id)
+	workers, err := h.recentDroplets(ctx, apis.RoleNode)
 	if err != nil {
 		return node.Identity{}, err
 	}
-	d := h.readDroplet(*found)
-	if !slices.Contains(d.Tags, h.mark(tagCluster)) || d.role != apis.RoleNode || d.group == "" || d.Status != "active" {
+	at := slices.IndexFunc(workers, func(d droplet) bool {
+		return d.ID == id && slices.Contains(d.Tags, h.mark(tagCluster)) && d.role == apis.RoleNode && d.Status == "active"
+	})
+	if at < 0 {
 		return node.Identity{}, fmt.Errorf("droplet %d is not a running worker of this cluster", id)
 	}
+	d := workers[at]
 	private, _ := d.PrivateIPv4()
 	worker, err := identity(id, d.Name, d.group, private)
 	if err != nil {
