@@ -24,6 +24,7 @@ type createFlags struct {
 	specfile.Blueprint
 	specfile.Overrides
 	keyFile, authorization   string
+	gceServiceAccount        string
 	controlPlaneCount, nodes int
 	publicIP, dryRun         bool
 }
@@ -99,6 +100,9 @@ func (a *app) clusterFromFlags(cmd *cobra.Command, f *createFlags) (*apis.Cluste
 	if document.Cluster.Spec.Networking.PodNetwork() == "flannel" {
 		notices = append(notices, "The default pod network does not enforce NetworkPolicy; --networking cilium and --networking calico do.")
 	}
+	if f.gceServiceAccount != "" {
+		notices = append(notices, "--gce-service-account has no effect: each role gets a service account of its own.")
+	}
 	for _, notice := range append(notices, document.Notices...) {
 		a.progress.Infof("%s", notice)
 	}
@@ -118,6 +122,9 @@ func (f *createFlags) complete(flags *pflag.FlagSet) (err error) {
 	}
 	if !strings.EqualFold(f.authorization, "RBAC") {
 		return errors.New("RBAC is always on; leave --authorization out")
+	}
+	if f.gceServiceAccount != "" && f.gceServiceAccount != "default" {
+		return errors.New("each role gets a service account of its own, to which you may grant more; leave --gce-service-account out")
 	}
 	if f.Bundle != "" {
 		if f.Bundle, err = filepath.Abs(f.Bundle); err != nil {
@@ -144,6 +151,7 @@ func (f *createFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.Cloud, "cloud", "", "aws, gce, digitalocean or local (default: the one that the zones belong to)")
 	flags.StringSliceVar(&f.Zones, "zones", nil, "the zones to run in")
 	flags.StringVar(&f.Project, "project", "", "the GCE project")
+	flags.StringVar(&f.gceServiceAccount, "gce-service-account", "", "default, as kops takes it; each role gets an account of its own")
 	flags.StringVar(&f.KubernetesVersion, "kubernetes-version", "", "the Kubernetes version (default: the bundle's, or else the newest supported)")
 	flags.StringVar(&f.Image, "image", "", "the OS image of every machine (default: Ubuntu)")
 

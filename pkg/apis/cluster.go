@@ -72,7 +72,7 @@ type ClusterSpec struct {
 	SSHKeyName string `json:"sshKeyName,omitempty"`
 	// SSHPublicKey is a key in authorized_keys form, to be put on every machine.
 	SSHPublicKey string `json:"sshPublicKey,omitempty"`
-	// IAM adjusts the machines' AWS roles.
+	// IAM adjusts what machines may do in the cloud.
 	IAM IAM `json:"iam,omitzero"`
 
 	// Etcd configures the one etcd cluster.
@@ -119,11 +119,11 @@ type LocalSettings struct {
 	Isolated bool `json:"isolated,omitempty"`
 }
 
-// IAM adjusts the roles of AWS machines. Maps are keyed by role: ControlPlane, Node or Bastion.
+// IAM adjusts the roles of machines. GCE takes only allowContainerRegistry. Maps are keyed by role: ControlPlane, Node or Bastion.
 type IAM struct {
 	// PermissionsBoundary is the ARN of a policy that bounds every role.
 	PermissionsBoundary string `json:"permissionsBoundary,omitempty"`
-	// AllowContainerRegistry lets machines pull from ECR. It is on by default.
+	// AllowContainerRegistry lets machines pull from ECR or Artifact Registry. It is on by default.
 	AllowContainerRegistry *bool `json:"allowContainerRegistry,omitempty"`
 	// AdditionalPolicies holds, per role, a JSON list of policy statements.
 	AdditionalPolicies map[Role]string `json:"additionalPolicies,omitempty"`

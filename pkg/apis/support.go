@@ -42,9 +42,13 @@ var providerSupport = map[string]support{
 	"spec.nodePortAccess":      cloudsIdleLocal,
 	"spec.sshKeyName":          {by: []CloudProvider{AWS, DigitalOcean}},
 	"spec.sshPublicKey":        clouds,
-	"spec.iam":                 onlyAWS,
 	"spec.local":               {by: []CloudProvider{Local}},
 	"spec.metal":               {by: []CloudProvider{Metal}},
+
+	"spec.iam":                     awsAndGCE,
+	"spec.iam.permissionsBoundary": onlyAWS,
+	"spec.iam.additionalPolicies":  onlyAWS,
+	"spec.iam.externalPolicies":    onlyAWS,
 
 	"spec.additionalNetworkCIDRs": onlyAWS,
 	"spec.networking.amazonvpc":   onlyAWS,

@@ -128,7 +128,9 @@ func (b *builder) addIdentities() {
 	for _, r := range []apis.Role{control, apis.RoleNode} {
 		a := tasks.Add(b.graph, b.kinds.account, roleWords[r], account{id: b.ofRole(r)})
 		b.emails[r] = a.Output("email")
-		give(b.kinds.projectGrant, r, "images", "", grant{on: project, role: tasks.Text(rolePullImages)})
+		if b.pullsImages() {
+			give(b.kinds.projectGrant, r, "images", "", grant{on: project, role: tasks.Text(rolePullImages)})
+		}
 		// Attaching a disk to a machine counts as acting as its account.
 		give(b.kinds.accountGrant, control, "uses", roleWords[r], grant{on: a.ID(), role: tasks.Text(roleActAs)})
 	}

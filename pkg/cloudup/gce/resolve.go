@@ -25,9 +25,9 @@ const (
 )
 
 func (c *cloud) Resolve(ctx context.Context, pins apis.Pins) (model.Traits, error) {
-	traits := model.Traits{
-		Architectures: map[string]string{}, Images: map[string]string{}, CloudController: true, ChartValues: c.chartValues(),
-		CredentialHelper: &model.CredentialHelper{Program: "auth-provider-gcp", Args: []string{"get-credentials"}, MatchImages: []string{"gcr.io", "*.gcr.io", "*.pkg.dev"}},
+	traits := model.Traits{Architectures: map[string]string{}, Images: map[string]string{}, CloudController: true, ChartValues: c.chartValues()}
+	if c.pullsImages() {
+		traits.CredentialHelper = &model.CredentialHelper{Program: "auth-provider-gcp", Args: []string{"get-credentials"}, MatchImages: []string{"gcr.io", "*.gcr.io", "*.pkg.dev"}}
 	}
 	if c.store.Scheme != "gs" {
 		return traits, fmt.Errorf("machines on GCE cannot read the state store %s; pass --state gs://BUCKET", c.store)
@@ -40,6 +40,8 @@ func (c *cloud) Resolve(ctx context.Context, pins apis.Pins) (model.Traits, erro
 	traits.Addons, errAddons = c.addons(pins)
 	return traits, errors.Join(errNetwork, errAddons, c.checkBucket(ctx), c.checkDNS(ctx), c.checkZonesStay(ctx), c.pinMachines(ctx, pins, traits))
 }
+
+func (c *cloud) pullsImages() bool { return apis.Enabled(c.spec.IAM.AllowContainerRegistry, true) }
 
 func (c *cloud) networkName() string {
 	return path.Base(cmp.Or(c.spec.NetworkID, c.named(networkTask)))

@@ -2,6 +2,7 @@ package gce
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -163,6 +164,20 @@ func TestWhatOthersGrantOurAccountsStays(t *testing.T) {
 			t.Errorf("lost %s", grant.ID)
 		}
 	}
+}
+
+func TestMachinesCanBeKeptFromTheRegistry(t *testing.T) {
+	c := built(t, "minimal")
+	pulling := func() (grants int, helper bool) {
+		for _, g := range c.inventory().Of("grant") {
+			grants += strings.Count(g.Name, "roles/artifactregistry.reader")
+		}
+		return grants, fake.Must(c.Resolve(c.ctx, apis.Pins{}.Clone()))(t).CredentialHelper != nil
+	}
+	same(t, "by default", "2 true", fmt.Sprint(pulling()))
+	c.spec.Spec.IAM.AllowContainerRegistry = new(false)
+	c.apply()
+	same(t, "when turned off", "0 false", fmt.Sprint(pulling()))
 }
 
 func TestLongNamesThatDifferAtTheEndShareAProject(t *testing.T) {

@@ -94,6 +94,15 @@ func TestAClusterFromFlagsGetsABucketAndLeavesNothingElse(t *testing.T) {
 	same(t, "what is left", 0, len(fake.Must(w.Inventory())(t))+len(fake.Must(w.Objects())(t)))
 }
 
+func TestKopsFlagForTheServiceAccountGivesWayOrIsRefused(t *testing.T) {
+	u := cli.NewUser(t)
+	args := []string{"create", "cluster", "a.example.com", "--zones", "us-central1-a", "--project", "test", "--dry-run", "--gce-service-account"}
+	if notices := u.Run(append(args, "default")...).Stderr; !strings.Contains(notices, "a service account of its own") {
+		t.Errorf("no notice in:\n%s", notices)
+	}
+	u.Refused("leave --gce-service-account out", append(args, "mine@test.iam.gserviceaccount.com")...)
+}
+
 func TestKopsFilesApply(t *testing.T) {
 	putRight := strings.NewReplacer("testproject", fakegce.Project, "us-test1", fakegce.Region, "us-test-1", fakegce.Region, "a=b:c", "a=b:NoSchedule")
 	paths := fake.Must(filepath.Glob(filepath.Join(cli.Shared(t, "data/kops-specs"), "*gce*.yaml")))(t)
