@@ -16,6 +16,7 @@ import (
 
 	"clusterctl/internal/node"
 	"clusterctl/internal/providers"
+	"clusterctl/internal/state"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/cloudup"
 	"clusterctl/tests/integration/fakecloud/fake"
@@ -171,12 +172,13 @@ func TestAnEtcdDiskPassesOnOnlyWhenItsHolderHasGone(t *testing.T) {
 func TestTheBootScriptsFetchStepDownloadsTheAgent(t *testing.T) {
 	c := built(t, "minimal")
 	member := c.machines("control-plane")[0]
-	c.Do(t, http.MethodPost, "upload/storage/v1/b/state/o?uploadType=media&name=folder/agent", "program")
+	key := state.ForCluster(nil, c.spec.Metadata.Name).Path(state.AgentsPrefix + "some")
+	c.Do(t, http.MethodPost, "upload/storage/v1/b/state/o?uploadType=media&name="+key, "program")
 	userData := c.Do(t, http.MethodGet, pathOf(member), "")["metadata"].(map[string]any)["items"].([]any)[0].(map[string]any)["value"].(string)
-	step := regexp.MustCompile(`(?ms)^FOLDER=.*?^}$`).FindString(userData)
+	step := strings.Join(regexp.MustCompile(`(?m)^(from_environment|METADATA=).*|^FOLDER=(?s:.*?)^}$`).FindAllString(userData, -1), "\n")
 	c.on(member)
 	file := filepath.Join(t.TempDir(), "agent")
-	if output, err := exec.Command("sh", "-euc", step+"\nAGENT_KEY=folder/agent; fetch_agent \"$0\"", file).CombinedOutput(); err != nil {
+	if output, err := exec.Command("sh", "-euc", step+"\nAGENT_KEY="+key+"; fetch_agent \"$0\"", file).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	same(t, "the download", "program", string(fake.Must(os.ReadFile(file))(t)))

@@ -1,4 +1,7 @@
-cat >/etc/systemd/system/clusterctl-metadata-guard.service <<'END'
+from_environment() { printenv "$1" || sed -n "s/^$1=//p" /etc/environment 2>/dev/null | tail -n 1 | tr -d "\"'"; }
+METADATA=$(from_environment GCE_METADATA_HOST)
+METADATA=${METADATA:-169.254.169.254}
+cat >/etc/systemd/system/clusterctl-metadata-guard.service <<END
 [Unit]
 Description=Keep pods from the machine's credentials
 Before=clusterctl-agent.service kubelet.service
@@ -6,7 +9,7 @@ Before=clusterctl-agent.service kubelet.service
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart=iptables -w -t raw -I PREROUTING -d 169.254.169.254 -p tcp ! --dport 53 -j DROP
+ExecStart=iptables -w -t raw -I PREROUTING -d ${METADATA%:*} -p tcp ! --dport 53 -j DROP
 
 [Install]
 RequiredBy=clusterctl-agent.service

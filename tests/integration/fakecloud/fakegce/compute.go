@@ -268,10 +268,15 @@ func (p *project) insert(id string, body object) error {
 }
 
 // addressIn picks by name, so that worlds that are built alike have the same addresses.
-func addressIn(cidr, name string) string {
+func (p *project) addressIn(cidr, name string) string {
 	prefix := netip.MustParsePrefix(cidr)
 	address := prefix.Addr()
 	for range 2 + crc32.ChecksumIEEE([]byte(name))%min(uint32(1)<<(32-prefix.Bits())-4, 4000) {
+		address = address.Next()
+	}
+	for len(p.where(func(_ string, o object) bool {
+		return text(o, "address")+text(o, "networkInterfaces", 0, "networkIP") == address.String()
+	})) > 0 {
 		address = address.Next()
 	}
 	return address.String()
@@ -299,7 +304,7 @@ func (p *project) complete(id string, o object) error {
 			return invalid("Mixture of IPv4 and IPv6 in the same rule is not allowed")
 		}
 	case "addresses":
-		fillIn(o, object{"addressType": "EXTERNAL", "address": addressIn(cmp.Or(text(subnet, "ipCidrRange"), "198.18.0.0/16"), id)})
+		fillIn(o, object{"addressType": "EXTERNAL", "address": p.addressIn(cmp.Or(text(subnet, "ipCidrRange"), "198.18.0.0/16"), id)})
 		if (o["addressType"] == "INTERNAL") != (subnet != nil) {
 			return invalid("Only an internal address has a subnetwork, and it must")
 		}

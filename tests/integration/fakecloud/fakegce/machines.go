@@ -24,7 +24,7 @@ func (p *project) launch(manager, name string) error {
 	o := clone(at[object](p.resources[idOf(text(m, "instanceTemplate"))], "properties"))
 	id := scopeOf(manager) + "/instances/" + name
 	nic := at[object](o, "networkInterfaces", 0)
-	nic["networkIP"] = addressIn(text(p.resources[idOf(text(nic, "subnetwork"))], "ipCidrRange"), id)
+	nic["networkIP"] = p.addressIn(text(p.resources[idOf(text(nic, "subnetwork"))], "ipCidrRange"), id)
 	if access := at[object](nic, "accessConfigs", 0); access != nil {
 		access["natIP"] = "198.19.0.1"
 	}
@@ -74,6 +74,7 @@ func (p *project) writeMachines(c *call, id string, body object) error {
 			return invalid("The disk %s is in use, or in another zone", disk)
 		}
 		p.resources[disk]["users"] = []any{linkBase + id}
+		o["disks"] = append(at[[]any](o, "disks"), object{"source": linkBase + disk, "deviceName": body["deviceName"], "diskSizeGb": p.resources[disk]["sizeGb"]})
 	default:
 		return unserved(c)
 	}
@@ -131,15 +132,15 @@ func (w *World) Metadata(machine, audience string) (map[string]string, error) {
 	}
 	var o object
 	w.locked(func(p *project) { o = clone(p.resources[machine]) })
-	zone := path.Base(text(o, "zone"))
+	zone, email := path.Base(text(o, "zone")), text(o, "serviceAccounts", 0, "email")
 	identity := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.MapClaims{
-		"iss": "https://accounts.google.com", "aud": audience, "exp": time.Now().Add(time.Hour).Unix(), "email": text(o, "serviceAccounts", 0, "email"),
+		"iss": "https://accounts.google.com", "aud": audience, "exp": time.Now().Add(time.Hour).Unix(), "email": email,
 		"google": object{"compute_engine": object{"project_id": Project, "zone": zone, "instance_id": o["id"], "instance_name": o["name"]}},
 	})
 	identity.Header["kid"] = signerID
 	signed, err := identity.SignedString(key)
 	return map[string]string{
 		"id": text(o, "id"), "name": text(o, "name"), "zone": "projects/1/zones/" + zone, "network-interfaces/0/ip": text(o, "networkInterfaces", 0, "networkIP"),
-		"service-accounts/default/identity": signed, "service-accounts/default/token": `{"access_token":"` + token + `","expires_in":3599,"token_type":"Bearer"}`,
+		"service-accounts/default/identity": signed, "service-accounts/default/token": `{"access_token":"` + accountToken + email + `","expires_in":3599,"token_type":"Bearer"}`,
 	}, err
 }

@@ -145,6 +145,17 @@ func (w *World) Do(t testing.TB, verb, path, body string) (reply map[string]any)
 	return reply
 }
 
+// Snapshot returns a copy of every resource as the API gives it, by path, all taken at one instant and with no request.
+func (w *World) Snapshot() map[string]map[string]any {
+	all := map[string]object{}
+	w.locked(func(p *project) {
+		for id, o := range p.resources {
+			all[id] = clone(o)
+		}
+	})
+	return all
+}
+
 var terraformKinds = map[string]string{
 	"instanceGroupManagers": "google_compute_instance_group_manager", "disks": "google_compute_disk", "instances": "google_compute_instance",
 }
@@ -197,6 +208,9 @@ var permissionWords = strings.NewReplacer(
 
 func (p *project) Classify(r *http.Request, _ []byte) fake.Call {
 	c, principal := route(r), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if key, isDownload := strings.CutPrefix(r.URL.Path, "/"+fake.Bucket+"/"); isDownload && r.Method == http.MethodGet {
+		return fake.Call{Action: "storage.objects.get", Bucket: fake.Bucket, Key: key, Principal: principal}
+	}
 	if c == nil {
 		return fake.Call{Action: r.Method + " " + r.URL.Path, Principal: principal}
 	}
@@ -219,15 +233,15 @@ func (p *project) Serve(r fake.Request) fake.Reply {
 	if r.HTTP.URL.Path == "/oauth2/v1/certs" {
 		return reply(certificates())
 	}
-	if key := r.HTTP.URL.Path[1:]; strings.HasPrefix(key, fake.Bucket+"/") && r.HTTP.Method == http.MethodGet && r.Principal == token {
+	if err := p.authorize(r); err != nil {
+		return reply(nil, err)
+	}
+	if key := r.HTTP.URL.Path[1:]; key == r.Bucket+"/"+r.Key {
 		return p.download(key)
 	}
 	c := route(r.HTTP)
-	switch {
-	case c == nil:
+	if c == nil {
 		return reply(nil, refuse(http.StatusBadRequest, "noMethod", "no method is at %s", r.Action))
-	case r.Principal != token:
-		return reply(nil, refuse(http.StatusUnauthorized, "authError", "Invalid Credentials"))
 	}
 	body, media, err := splitUpload(r)
 	if c.media = media; err == nil && len(bytes.TrimSpace(body)) > 0 {
