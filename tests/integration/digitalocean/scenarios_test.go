@@ -162,6 +162,16 @@ func TestCreateFromFlagsWarnsWhereTheLockIsBestEffort(t *testing.T) {
 	a.deleteLeaves(before)
 }
 
+func TestAKopsFileApplies(t *testing.T) {
+	a := newAccount(t, "minimal")
+	a.spec = string(fake.Must(os.ReadFile("testdata/kops.yaml"))(t))
+	a.apply()
+	a.PlanIsEmpty("-f", "cluster.yaml")
+	if droplets, volumes := len(a.inventory().Of("digitalocean_droplet")), len(a.inventory().Of("digitalocean_volume")); droplets != 3 || volumes != 1 {
+		t.Errorf("there are %d droplets and %d volumes", droplets, volumes)
+	}
+}
+
 func TestWhatCannotWorkIsRefusedBeforeAnyWrite(t *testing.T) {
 	a := newAccount(t, "minimal")
 	fakedo.Must(a.Client().Domains.CreateRecord(t.Context(), "example.com", &godo.DomainRecordEditRequest{Type: "A", Name: "api.dev", Data: "192.0.2.1", TTL: 60}))(t)
