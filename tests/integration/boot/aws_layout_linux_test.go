@@ -45,9 +45,9 @@ type awsSite struct {
 func newAWSSite(t *testing.T, vpc netip.Prefix) *awsSite {
 	a := &awsSite{world: fakeaws.New(t), Site: NewSite(t, vpc)}
 	a.ec2, a.elb = ec2.NewFromConfig(a.world.Config()), elb.NewFromConfig(a.world.Config())
-	a.world.AlsoServe(a.Listen(netip.AddrPortFrom(Outside(10), 80)))
+	a.world.AlsoServe(a.Listen(netip.AddrPortFrom(endpoint, 80)))
 	a.environment = map[string]string{
-		"AWS_ENDPOINT_URL":                  "http://" + Outside(10).String(),
+		"AWS_ENDPOINT_URL":                  "http://" + endpoint.String(),
 		"AWS_EC2_METADATA_SERVICE_ENDPOINT": a.Serve(a.Metadata, a.metadataService()),
 	}
 	a.world.SetRules(a.authorize)

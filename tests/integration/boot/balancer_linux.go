@@ -7,7 +7,9 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"slices"
+	"strconv"
 	"sync/atomic"
+	"time"
 
 	"clusterctl/internal/balancer"
 )
@@ -20,6 +22,9 @@ type Balancer struct {
 	Address netip.AddrPort
 	Ingress []Permit
 	Targets []balancer.Backend
+	// ProbeFrom makes it a passthrough balancer, whose health checks come from this address. Its targets
+	// get the callers' own packets, still addressed to the balancer, and their firewalls take the place of Ingress.
+	ProbeFrom netip.Addr
 }
 
 // frontend is a listener that drops the callers whom its balancer does not admit.
@@ -46,9 +51,12 @@ func (s *Site) balance(wanted []Balancer) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	byName := map[string]Balancer{}
+	clear(s.published)
 	for _, b := range wanted {
-		_, port, _ := net.SplitHostPort(b.Address.String())
-		byName[net.JoinHostPort(b.Host, port)] = b
+		name := net.JoinHostPort(b.Host, strconv.Itoa(int(b.Address.Port())))
+		if s.published[name] = b.Address; !b.ProbeFrom.IsValid() {
+			byName[name] = b
+		}
 	}
 	for name, f := range s.balancers {
 		if _, kept := byName[name]; !kept {
@@ -94,13 +102,16 @@ func (s *Site) Office(from netip.Addr) string {
 	s.Listen(netip.AddrPortFrom(from, 0))
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
-		f := s.balancers[r.Host]
+		address, exists := s.published[r.Host]
 		s.mu.Unlock()
-		if f == nil || r.Method != http.MethodConnect {
+		if !exists || r.Method != http.MethodConnect {
 			http.Error(w, "no such balancer", http.StatusBadGateway)
 			return
 		}
-		server, err := s.DialFrom(r.Context(), from, f.config.Load().Address.String())
+		// A firewall answers nothing.
+		ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
+		defer cancel()
+		server, err := s.DialFrom(ctx, from, address.String())
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadGateway)
 			return

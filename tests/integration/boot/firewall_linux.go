@@ -22,15 +22,19 @@ func (p Permit) allowsTCP(from netip.Addr, port int) bool {
 	return p.Peer.Contains(from) && (p.Protocol == "" || p.Protocol == "tcp" && p.FromPort <= port && port <= p.ToPort)
 }
 
-const firewallFile = "/etc/cloud-firewall.nft"
+const networkFile = "/etc/cloud-network.sh"
 
-const firewallUnit = `[Unit]
-Description=The cloud's firewall
+const networkUnit = `[Unit]
+Description=The cloud's firewall and routes
 Before=machine-user-data.service
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart=nft -f ` + firewallFile + "\n"
+ExecStart=sh -e ` + networkFile + "\n"
+
+func (s *Site) networkScript(i Instance) string {
+	return "nft -f - <<END\n" + s.ruleset(i) + "END\n" + s.passthroughRoutes(i)
+}
 
 // ruleset filters at the machine's edge: before any address is translated on the way in, and after it on the way out.
 func (s *Site) ruleset(i Instance) string {
@@ -68,11 +72,11 @@ table ip cloud {
 `, chain("saddr", i.Ingress), s.Metadata, s.Network.Gateway(), chain("daddr", i.Egress))
 }
 
-func (s *Site) load(ctx context.Context, id, ruleset string) error {
+func (s *Site) load(ctx context.Context, id, script string) error {
 	var complaint bytes.Buffer
-	command := fmt.Sprintf("cat >%[1]s.new && mv %[1]s.new %[1]s && nft -f %[1]s", firewallFile)
-	if err := s.Machine(id).Run(ctx, command, strings.NewReader(ruleset), nil, &complaint); err != nil {
-		return fmt.Errorf("the firewall of %s: %w: %s", id, err, &complaint)
+	command := fmt.Sprintf("cat >%[1]s.new && mv %[1]s.new %[1]s && sh -e %[1]s", networkFile)
+	if err := s.Machine(id).Run(ctx, command, strings.NewReader(script), nil, &complaint); err != nil {
+		return fmt.Errorf("the network of %s: %w: %s", id, err, &complaint)
 	}
 	return nil
 }

@@ -1,18 +1,22 @@
 package boot
 
 import (
+	"archive/tar"
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -43,11 +47,16 @@ type registry struct {
 	mu sync.Mutex
 	// programs maps a repository to an archive that serves for all its tags.
 	programs map[string]string
+	// overlays maps a repository to a layer that goes on top of its archive's.
+	overlays map[string][]byte
 	loaded   map[string]bool
 }
 
 func (s *Site) serveRegistry(address netip.Addr) {
-	s.images = &registry{Handler: ggcr.New(ggcr.Logger(log.New(io.Discard, "", 0))), bundle: s.bundle, programs: map[string]string{}, loaded: map[string]bool{}}
+	s.images = &registry{
+		Handler: ggcr.New(ggcr.Logger(log.New(io.Discard, "", 0))), bundle: s.bundle,
+		programs: map[string]string{}, overlays: map[string][]byte{}, loaded: map[string]bool{},
+	}
 	loopback := httptest.NewServer(s.images.Handler)
 	s.t.Cleanup(loopback.Close)
 	s.images.loopback, s.Registry = loopback.Listener.Addr().String(), address.String()
@@ -70,6 +79,22 @@ func (s *Site) Publish(repository, program string) {
 	s.images.mu.Lock()
 	defer s.images.mu.Unlock()
 	s.images.programs[repository] = archive
+}
+
+// PublishWithShell is Publish for a pod that names its command. The image is busybox, with the program at path.
+func (s *Site) PublishWithShell(repository, program, path string) {
+	s.t.Helper()
+	content, err := os.ReadFile(program)
+	lab.Must(s.t, err)
+	var layer bytes.Buffer
+	archive := tar.NewWriter(&layer)
+	lab.Must(s.t, archive.WriteHeader(&tar.Header{Name: strings.TrimPrefix(path, "/"), Mode: 0o755, Size: int64(len(content))}))
+	_, err = archive.Write(content)
+	lab.Must(s.t, errors.Join(err, archive.Close()))
+	s.images.mu.Lock()
+	defer s.images.mu.Unlock()
+	s.images.programs[repository] = filepath.Join(s.bundle, layout.Files, layout.ExtraImage(runtime.GOARCH, lab.Busybox))
+	s.images.overlays[repository] = layer.Bytes()
 }
 
 func (r *registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -122,6 +147,11 @@ func (r *registry) load(repository, tag string) error {
 			return err
 		}
 		if image, err = mutate.AppendLayers(image, static.NewLayer(data, types.DockerUncompressedLayer)); err != nil {
+			return err
+		}
+	}
+	if overlay := r.overlays[repository]; overlay != nil {
+		if image, err = mutate.AppendLayers(image, static.NewLayer(overlay, types.DockerUncompressedLayer)); err != nil {
 			return err
 		}
 	}

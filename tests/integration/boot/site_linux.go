@@ -36,6 +36,8 @@ type Instance struct {
 	// Disks maps device paths to the volumes attached there.
 	Disks           map[string]Disk
 	Ingress, Egress []Permit
+	// Passthrough maps the address of each passthrough balancer to whether the machine takes it as its own, as a cloud's guest agent has a target do.
+	Passthrough map[netip.Addr]bool
 }
 
 // Disk is a volume, which keeps its data from one instance to the next.
@@ -61,6 +63,10 @@ type Site struct {
 	mu        sync.Mutex
 	instances map[string]Instance
 	balancers map[string]*frontend
+	// published maps the host and port by which people reach a balancer to its address.
+	published map[string]netip.AddrPort
+	// routed maps the address of a passthrough balancer to the machine that gets its packets.
+	routed map[netip.Addr]netip.Addr
 }
 
 // Outside returns one of the addresses, 10 to 254, that a test may use beyond the cloud's network. They are set aside for examples.
@@ -69,7 +75,10 @@ func Outside(n byte) netip.Addr { return netip.AddrFrom4([4]byte{198, 51, 100, n
 // NewSite returns an empty site for a cloud network of the given range.
 func NewSite(t testing.TB, network netip.Prefix) *Site {
 	t.Helper()
-	s := &Site{t: t, dir: lab.Dir(t), bundle: cli.Bundle(t), Metadata: Outside(1), instances: map[string]Instance{}, balancers: map[string]*frontend{}}
+	s := &Site{
+		t: t, dir: lab.Dir(t), bundle: cli.Bundle(t), Metadata: Outside(1), instances: map[string]Instance{},
+		balancers: map[string]*frontend{}, published: map[string]netip.AddrPort{}, routed: map[netip.Addr]netip.Addr{},
+	}
 	s.Network = machine.Network{Dir: filepath.Join(s.dir, "network"), Range: network}
 	lab.Must(t, s.Network.Ensure())
 	s.Mirror = s.Serve(Outside(2), http.FileServer(http.Dir(filepath.Join(s.bundle, layout.Files))))
@@ -146,7 +155,7 @@ func (s *Site) Follow(describe func(context.Context) (Layout, error)) {
 }
 
 func (s *Site) converge(ctx context.Context, wanted Layout) error {
-	errs := []error{s.balance(wanted.Balancers)}
+	errs := []error{s.balance(wanted.Balancers), s.route(ctx, wanted.Balancers)}
 	// What goes comes first, so that a disk is never in two machines.
 	for id, have := range s.instances {
 		at := slices.IndexFunc(wanted.Instances, func(i Instance) bool { return i.ID == id })
@@ -162,8 +171,8 @@ func (s *Site) converge(ctx context.Context, wanted Layout) error {
 			}
 		}
 		// A new machine is let in before it can ask.
-		if rules := s.ruleset(want); rules != s.ruleset(have) {
-			errs = append(errs, s.Machine(id).Start(), s.load(ctx, id, rules))
+		if script := s.networkScript(want); script != s.networkScript(have) {
+			errs = append(errs, s.Machine(id).Start(), s.load(ctx, id, script))
 		}
 	}
 	for _, want := range wanted.Instances {
@@ -189,9 +198,9 @@ func (s *Site) run(want Instance) error {
 		_, err := machine.Create(m.Dir, machine.Spec{
 			Hostname: want.Hostname, Image: filepath.Join(s.bundle, layout.RootFS), Network: s.Network, Address: want.Address,
 			UserData: want.UserData, Environment: want.Environment, Sysctls: ownKernelSysctls,
-			Units: map[string]string{"cloud-firewall.service": firewallUnit},
+			Units: map[string]string{"cloud-network.service": networkUnit},
 			Files: []machine.File{
-				{Path: firewallFile, Content: s.ruleset(want), Mode: 0o600},
+				{Path: networkFile, Content: s.networkScript(want), Mode: 0o600},
 				{Path: "/etc/ssl/certs/site-registry.pem", Content: s.trust, Mode: 0o644},
 				{Path: "/etc/modprobe.d/present.conf", Content: modprobe.String(), Mode: 0o644},
 				{Path: "/lib/modules/.keep", Mode: 0o644},

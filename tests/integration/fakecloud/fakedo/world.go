@@ -152,6 +152,26 @@ func (w *World) IgnoreConditions() { w.change(func(a *api) { a.IgnoresConditions
 // FailOperations has new balancers and the actions on volumes end as errored.
 func (w *World) FailOperations(fail bool) { w.change(func(a *api) { a.FailsOperations = fail }) }
 
+// Droplet is a droplet with what it was started with.
+type Droplet struct {
+	godo.Droplet
+	UserData string
+}
+
+// Snapshot is what decides how droplets run.
+type Snapshot struct {
+	Droplets  []Droplet
+	Volumes   []godo.Volume
+	Firewalls []godo.Firewall
+	Balancers []godo.LoadBalancer
+}
+
+// Snapshot returns a copy that is taken at one instant, with no request.
+func (w *World) Snapshot() (s Snapshot) {
+	w.change(func(a *api) { s = as[Snapshot](a.account) })
+	return s
+}
+
 // UserData returns what a droplet was started with, which the API never gives back.
 func (w *World) UserData(id int) (userData string) {
 	w.change(func(a *api) { userData = a.droplet(strconv.Itoa(id)).UserData })
