@@ -85,8 +85,8 @@ func TestAKilledRunBlocksNobodyAndLeavesNoDuplicate(t *testing.T) {
 	})
 }
 
-// requestID matches the ids and multipart boundaries that SDKs make up anew for each attempt.
-var requestID = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|--[0-9a-f]{60}`)
+// requestID matches what is made up anew for each attempt: an id, a multipart boundary, or the end of a droplet's name.
+var requestID = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|--[0-9a-f]{60}|-[a-z2-7]{6}","region"`)
 
 // firstAttempts gives a fault to the first attempt at every write.
 func firstAttempts(fault fake.Fault) fake.Rule {
