@@ -1,6 +1,8 @@
-"""Cuts moto's start-up, and the lookups that grow with the size of a world. It changes no answer."""
+"""Cuts moto's start-up, its work for each request, and the cost of a fork. It changes no answer."""
 
+import functools
 import gc
+import mmap
 
 from moto.utilities import utils
 
@@ -12,6 +14,24 @@ utils.load_resource = lambda package, path, *rest: [] if "instance_type_offering
 from hooks import replaces  # noqa: E402
 from moto.ec2.models import core, instance_types  # noqa: E402
 from moto.ec2.utils import EC2_PREFIX_TO_RESOURCE, get_prefix  # noqa: E402
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication  # noqa: E402
+from moto.s3.models import FakeKey  # noqa: E402
+
+# To find a request's service, moto lists its own folders twice, and then tries every service's hosts.
+DomainDispatcherApplication.get_backend_for_host = functools.cache(DomainDispatcherApplication.get_backend_for_host)
+
+_value = FakeKey.value
+
+
+@replaces(FakeKey)
+@_value.setter
+def value(self, content):
+    """Keeps the agent in shared memory, whose pages a fork does not have to map. Only S3 Express can append to an object."""
+    if len(content) < 1 << 20:
+        return _value.fset(self, content)
+    self._value_buffer.close()
+    self._value_buffer, self.contentsize = mmap.mmap(-1, len(content)), len(content)
+    self._value_buffer.write(content)
 
 
 class Offerings(dict):
