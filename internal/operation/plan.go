@@ -108,7 +108,7 @@ func (s *Session) list(ctx context.Context, p *Planned) error {
 
 func (s *Session) compare(ctx context.Context, p *Planned) (err error) {
 	// A bastion's user data holds no CA, so it can start before the keys are made.
-	booted := slices.ContainsFunc(p.machines, func(m cloudup.Machine) bool { return m.Role != apis.RoleBastion && !p.model.Traits.Permanent })
+	booted := slices.ContainsFunc(p.machines, func(m cloudup.Machine) bool { return m.Role != apis.RoleBastion })
 	if len(p.stored.keys.Keysets) == 0 && (booted || s.HasSettled()) {
 		return fmt.Errorf("cluster %s has been built, but its keys are not in %s; new keys would cut off every machine, so check --state, or bring back %s and %s",
 			s.State.Name, s.State.Store.URL(), s.State.Path(state.PublicKeysKey), s.State.Path(state.PrivateKeysKey))

@@ -63,6 +63,10 @@ func (h *Host) Stream(ctx context.Context, script Script, stdout io.Writer) erro
 		return err
 	}
 	complaint := strings.TrimSpace(stderr.String())
+	// A host that is going down kills its sessions, and one that is starting turns users away.
+	if exit.Signal() != "" || exit.ExitStatus() > 128 {
+		return UnreachableError{fmt.Errorf("the session on %s was ended (status %d): %s", h.Endpoint(), exit.ExitStatus(), complaint)}
+	}
 	if h.User != "root" && (strings.Contains(complaint, "sudo: a password") || strings.Contains(complaint, "sudoers") || strings.Contains(complaint, "sudo: command not found")) {
 		return fmt.Errorf("user %s needs sudo without a password (%s); grant that, or log in as root", h.User, complaint)
 	}

@@ -78,6 +78,9 @@ func (c *cloud) hostKind() *tasks.Kind[hostSetup] {
 
 // listHosts returns the spec's hosts that are ours, and those of the roster that have left the spec.
 func (c *cloud) listHosts(ctx context.Context) ([]tasks.Found[hostSetup], error) {
+	if c.ConfigOnly {
+		return nil, errors.New("the hosts have not been checked, so no plan can be made")
+	}
 	r, err := c.roster(ctx)
 	if err != nil {
 		return nil, err

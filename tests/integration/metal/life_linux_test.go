@@ -76,10 +76,11 @@ func TestARackThroughItsLife(t *testing.T) {
 		lab.Must(t, r.hosts["node-1"].SetConnected(false))
 		r.Refused("--abandon-unreachable", "delete", "cluster", "--yes")
 		r.on("cp-2", "systemctl is-active kubelet")
+		lab.Holds(t, r.Run("delete", "cluster", "--abandon-unreachable", "--yes").Stderr, "host node-1 was removed without being cleaned")
 		lab.Must(t, r.hosts["node-1"].SetConnected(true))
 		// A workload's volume, as kubelet mounts one.
 		r.on("node-1", "mkdir -p /srv/data '/var/lib/kubelet/pods/x/a volume' && echo precious >/srv/data/file && mount --bind /srv/data '/var/lib/kubelet/pods/x/a volume'")
-		r.Run("delete", "cluster", "--yes")
+		r.on("node-1", "sh /etc/clusterctl/reset.sh")
 		lab.Holds(t, r.on("node-1", "cat /srv/data/file && rm -r /srv/data"), "precious")
 		isClean(r, "cp-2", "cp-3", "cp-4", "node-1")
 		lab.Holds(t, r.Run("get", "backups").Stdout, "manual")
@@ -93,6 +94,12 @@ func TestARackThroughItsLife(t *testing.T) {
 				r.Run("rotate", "ca", "--yes")
 				r.PlanIsEmpty()
 				reboot(t, r)
+				// The whole control plane is lost, and its host is as if reinstalled.
+				r.kubectl("create", "secret", "generic", "kept", "--from-literal=a=b")
+				r.Run("backup", "etcd")
+				r.on("cp-2", "sh /etc/clusterctl/reset.sh")
+				r.Run("restore", "etcd", "--backup", "latest", "--yes")
+				lab.Holds(t, r.kubectl("get", "secret", "kept", "-o", "jsonpath={.data.a}"), "Yg==")
 			},
 		}})
 		r.on("cp-2", "test ! -e /etc/clusterctl")

@@ -41,6 +41,10 @@ func TestOneBadHostStopsTheRunBeforeAnythingChanges(t *testing.T) {
 		r.on("worker", "ip link set eth0 down && ip link set eth0 name enp9s0 && ip link set enp9s0 up && ip address add 192.0.2.7/24 dev enp9s0")
 		lab.Holds(t, plan(r), "Host worker has the node address 10.77.0.11: SSH reaches it there (interface enp9s0)")
 	})
+	r.step(t, "a host that also has keys of other types", func(t *testing.T, r *rack) {
+		r.on("worker", "ssh-keygen -q -t ecdsa -N '' -f /etc/ssh/ssh_host_ecdsa_key && systemctl restart ssh")
+		plan(r)
+	})
 	r.step(t, "a changed host key", func(t *testing.T, r *rack) {
 		r.trust("worker", r.on("cp", "cat "+machine.HostKeyPath+".pub"))
 		refused(t, r, "host worker: the host key of 10.77.0.11:22 has changed", "ssh-keygen -f")
