@@ -11,11 +11,11 @@ import (
 
 // Executor applies plans. The zero Executor has the defaults.
 type Executor struct {
-	// Concurrency caps the changes under way at once: 48 by default.
-	Concurrency int
-	Retry       Retry
+	Retry Retry
 	// Observe, if set, is told when each change starts and ends, from several goroutines.
 	Observe func(Event)
+	// concurrency, if set, caps the changes under way at once in place of defaultConcurrency.
+	concurrency int
 }
 
 // Event reports the start or the end of a change.
@@ -57,7 +57,7 @@ func (x Executor) Grow(ctx context.Context, p *Plan) error {
 		}
 		jobs[i], byKey[s.key] = j, j
 	}
-	return execute(ctx, jobs, cmp.Or(x.Concurrency, defaultConcurrency))
+	return execute(ctx, jobs, cmp.Or(x.concurrency, defaultConcurrency))
 }
 
 // Shrink finishes the updates that Grow held back, then deletes, kind by kind as they declare.
@@ -89,7 +89,7 @@ func (x Executor) Shrink(ctx context.Context, p *Plan) error {
 		j.deps = []*job{begun[kind]}
 		jobs, ended[kind].deps = append(jobs, j), append(ended[kind].deps, j)
 	}
-	return execute(ctx, jobs, cmp.Or(x.Concurrency, defaultConcurrency))
+	return execute(ctx, jobs, cmp.Or(x.concurrency, defaultConcurrency))
 }
 
 // job wraps one change in pacing, retries and progress. again tells change that an earlier attempt may have taken effect.

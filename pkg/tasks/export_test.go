@@ -2,6 +2,9 @@ package tasks
 
 import "errors"
 
+// ExecutorOf returns an Executor that makes at most limit changes at once.
+func ExecutorOf(limit int) Executor { return Executor{concurrency: limit} }
+
 // Undone counts the failures and the changes not started, if err is that of a run that left work undone.
 func Undone(err error) (causes, left int) {
 	var run *incomplete

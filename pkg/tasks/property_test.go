@@ -97,7 +97,7 @@ func TestTasksRunInOrderUnderTheCapAndAFailureSkipsOnlyItsDependents(t *testing.
 			}
 			return nil
 		}
-		rapid.SyncTest(t, func(t *rapid.T) { err = tasks.Executor{Concurrency: limit}.Apply(t.Context(), p) })
+		rapid.SyncTest(t, func(t *rapid.T) { err = tasks.ExecutorOf(limit).Apply(t.Context(), p) })
 		same(t, violations, nil)
 
 		var causes, left int
