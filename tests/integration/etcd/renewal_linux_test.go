@@ -33,6 +33,18 @@ func certificatesOn(m lab.Machine) map[string]*x509.Certificate {
 	return found
 }
 
+// issuerOf goes by the signature, since a user's own CA can have any name.
+func issuerOf(t *testing.T, keys pki.Keyring, certificate *x509.Certificate) pki.Keyset {
+	t.Helper()
+	for name, set := range keys.Keysets {
+		if pki.IsCA(name) && certificate.CheckSignatureFrom(must(pki.ParseCertificate(set.PrimaryKey().Public))) == nil {
+			return set
+		}
+	}
+	t.Fatalf("no current CA signed the certificate of %s", certificate.Subject)
+	return pki.Keyset{}
+}
+
 // backdate stops a machine's agent, and gives it the certificates that it would have if they had been issued that long ago.
 func backdate(t *testing.T, c *lab.Cluster, m lab.Machine, age time.Duration) {
 	var keys pki.Keyring
@@ -43,7 +55,7 @@ func backdate(t *testing.T, c *lab.Cluster, m lab.Machine, age time.Duration) {
 		for _, address := range old.IPAddresses {
 			request.Names = append(request.Names, address.String())
 		}
-		aged := must(keys.Keysets[old.Issuer.CommonName].Issue(request, old.PublicKey, time.Now().Add(-age)))
+		aged := must(issuerOf(t, keys, old).Issue(request, old.PublicKey, time.Now().Add(-age)))
 		lab.Must(t, m.Run(t.Context(), "cat >"+file+" && sync "+file, strings.NewReader(aged), io.Discard, io.Discard))
 	}
 }
