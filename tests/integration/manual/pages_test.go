@@ -42,12 +42,17 @@ func TestEveryExampleIsValid(t *testing.T) {
 
 var yamlBlock = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```$")
 
-// A block may be a whole spec, or show some fields of the cluster or of a group. Those are put into examples/aws.yaml.
+// A block may be a whole spec, or show some fields of the cluster or of a group. Those are
+// put into the example of the page's provider, or else into that of AWS.
 func TestEverySpecInTheManualIsValid(t *testing.T) {
 	for _, page := range glob(t, "docs/*.md") {
+		example := filepath.Join(cli.Root(), "examples", strings.TrimSuffix(filepath.Base(page), ".md")+".yaml")
+		if _, err := os.Stat(example); err != nil {
+			example = filepath.Join(cli.Root(), "examples", "aws.yaml")
+		}
 		for _, match := range yamlBlock.FindAllStringSubmatch(read(t, page), -1) {
 			var shown, cluster map[string]any
-			if err := errors.Join(yaml.Unmarshal([]byte(match[1]), &shown), yaml.Unmarshal([]byte(read(t, glob(t, "examples/aws.yaml")[0])), &cluster)); err != nil {
+			if err := errors.Join(yaml.Unmarshal([]byte(match[1]), &shown), yaml.Unmarshal([]byte(read(t, example)), &cluster)); err != nil {
 				t.Fatalf("%s: %v", page, err)
 			}
 			switch {
