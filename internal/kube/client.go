@@ -144,8 +144,9 @@ func (c *Client) ReadLog(ctx context.Context, p Pod) error {
 	options := &corev1.PodLogOptions{Container: p.container, TailLines: ptr.To[int64](1)}
 	request := c.api.CoreV1().Pods(metav1.NamespaceSystem).GetLogs(p.Name, options)
 	_, err := request.DoRaw(ctx)
-	if err != nil {
-		// An API server drops the connection on which it first notices that its certificate has been renewed.
+	// A renewal can cost two connections: the one that the agent ends, and the next, on which the API server notices its new certificate.
+	for retries := 3; err != nil && ctx.Err() == nil && retries > 0; retries-- {
+		time.Sleep(300 * time.Millisecond)
 		_, err = request.DoRaw(ctx)
 	}
 	if err != nil {
