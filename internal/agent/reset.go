@@ -180,7 +180,11 @@ func removeEmptyFolders(dir string) {
 
 // removeNetwork takes away the pod network's interfaces, and the firewall rules of the agent, kubelet, kube-proxy and the CNI plugins.
 func removeNetwork(ctx context.Context) error {
-	// Each of these may never have been made.
+	// Each of these may never have been made. A pod's interface can outlast the pod by minutes.
+	ports, _ := os.ReadDir("/sys/class/net/cni0/brif")
+	for _, port := range ports {
+		_, _ = run(ctx, "ip", "link", "delete", port.Name())
+	}
 	for _, command := range []string{"ip link delete cni0", "ip link delete flannel.1", "nft delete table ip kube-proxy", "nft delete table ip6 kube-proxy"} {
 		words := strings.Fields(command)
 		_, _ = run(ctx, words[0], words[1:]...)
