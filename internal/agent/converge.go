@@ -49,7 +49,9 @@ func (a *agent) converge(ctx context.Context) *node.Problem {
 		{"images", a.importImages},
 	}
 	for _, step := range steps[a.stepsDone:] {
-		if a.memory.Good != a.memory.Revision {
+		// A step that is tried again goes on reporting why it failed.
+		last, _ := a.report.get()
+		if again := last.Revision == a.memory.Revision && last.Problem != nil && last.Problem.Stage == step.stage; a.memory.Good != a.memory.Revision && !again {
 			a.report.set(a.describe(&node.Problem{Stage: step.stage, Message: "under way"}, 0))
 		}
 		if err := step.run(ctx, a.revision); err != nil {

@@ -91,7 +91,7 @@ func TestAClusterBootsFromACopyAloneAndABadMirrorStopsARoll(t *testing.T) {
 		spec.RollingUpdate.HealthTimeout = "45s"
 		lab.Group(spec, lab.WorkerGroup).Programs = []apis.Program{{Name: "crictl", URL: toolURL, SHA256: sumOf("on no mirror")}}
 	})
-	c.Refused("no good copy of crictl", "update", "cluster", "-f", c.File, "--yes")
+	c.Refused("no good copy of /opt/clusterctl/bin/crictl", "update", "cluster", "-f", c.File, "--yes")
 	if from := askers(altered, "crictl"); len(from) != 1 {
 		t.Errorf("the roll reached %v, want one machine", from)
 	}
