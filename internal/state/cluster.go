@@ -91,7 +91,12 @@ func (c *Cluster) Put(ctx context.Context, key string, body io.ReadSeeker, condi
 	if err := c.lock.check(ctx); err != nil {
 		return "", err
 	}
-	return c.Store.Put(ctx, c.Path(key), body, condition)
+	version, err := c.Store.Put(ctx, c.Path(key), body, condition)
+	if errors.Is(err, ErrConflict) {
+		// A run can be paused between the check and the write.
+		err = errors.Join(err, c.lock.check(ctx))
+	}
+	return version, err
 }
 
 // Delete removes an object, if it exists.

@@ -3,6 +3,8 @@ package conformance
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -66,12 +68,27 @@ func TestEveryCommandThatChangesAnythingNamesTheHolderAndWritesNothing(t *testin
 	})
 }
 
+// awaitStop waits for every thread, since on a busy host some run on for a while after SIGSTOP.
+func awaitStop(t *testing.T, pid int) {
+	t.Helper()
+	runs := func(file string) bool {
+		stat, err := os.ReadFile(file)
+		return err == nil && !strings.Contains(string(stat), ") T ")
+	}
+	for deadline := time.Now().Add(time.Minute); slices.ContainsFunc(fake.Must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)))(t), runs); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("process %d does not stop", pid)
+		}
+	}
+}
+
 func TestAHolderThatSleptPastItsLeaseStops(t *testing.T) {
 	eachCloud(t, func(t *testing.T, c *cloud) {
 		s := c.built(t)
 		s.edit(growWorkers)
 		sleeper, resume := s.startAndHold(1, with(applyArgs, "--lock-lease", "4s")...)
 		succeed(t, sleeper.Process.Signal(syscall.SIGSTOP))
+		awaitStop(t, sleeper.Process.Pid)
 		resume(fake.None)
 		for {
 			var holder state.Holder
