@@ -14,6 +14,7 @@ import (
 	"clusterctl/internal/bundle/layout"
 	"clusterctl/internal/download"
 	"clusterctl/internal/files"
+	"clusterctl/internal/node"
 	"clusterctl/pkg/assets"
 	"clusterctl/upup/models"
 )
@@ -74,7 +75,7 @@ func (inv *Inventory) Bundle(ctx context.Context, dir string, report func(Asset,
 			var listing string
 			var entries []byte
 			copied, listing, entries, err = storeChart(ctx, folder(root), a)
-			index.Checksums[listing] = sumOf(entries)
+			index.Checksums[listing] = node.Hash(entries)
 		case a.SHA256 != "":
 			copied, err = inv.storeFile(ctx, folder(root), a)
 		case download.Verify(path, held) == nil:

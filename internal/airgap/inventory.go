@@ -11,6 +11,7 @@ import (
 
 	"clusterctl/internal/addons"
 	"clusterctl/internal/bundle/layout"
+	"clusterctl/internal/node"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/assets"
 	"clusterctl/pkg/model"
@@ -197,6 +198,6 @@ func (inv *Inventory) readChart(ctx context.Context, addon apis.Addon, chart *As
 	if chart.archive, err = addons.DownloadChart(ctx, addon); err != nil {
 		return nil, err
 	}
-	chart.SHA256 = sumOf(chart.archive)
+	chart.SHA256 = node.Hash(chart.archive)
 	return addons.ChartImages(ctx, chart.archive, addon, inv.in.Cluster.Spec.KubernetesVersion)
 }

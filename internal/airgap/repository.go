@@ -91,8 +91,6 @@ func openRepository(ctx context.Context, location string) (repository, error) {
 	return bucket{store}, err
 }
 
-func sumOf(content []byte) string { return fmt.Sprintf("%x", sha256.Sum256(content)) }
-
 // read returns nothing for a path that is absent.
 func read(ctx context.Context, r repository, path string, into io.Writer) error {
 	content, err := r.open(ctx, path)

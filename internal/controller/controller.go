@@ -113,21 +113,3 @@ func (c Controller) render(cluster *apis.Cluster, version string) (string, error
 	err = parsed.Execute(&manifest, data)
 	return manifest.String(), err
 }
-
-// Tolerations lets a pod onto the control plane. It names each taint, so that the pod still leaves a machine that is drained or lost.
-func Tolerations(spec *apis.ClusterSpec, otherKeys ...string) []any {
-	keys := append([]string{"node-role.kubernetes.io/control-plane"}, otherKeys...)
-	for _, g := range spec.InstanceGroups {
-		for _, taint := range g.Taints {
-			if g.Role == apis.RoleControlPlane {
-				keys = append(keys, taint[:strings.IndexAny(taint, "=:")])
-			}
-		}
-	}
-	slices.Sort(keys)
-	var tolerations []any
-	for _, key := range slices.Compact(keys) {
-		tolerations = append(tolerations, map[string]any{"key": key, "operator": "Exists"})
-	}
-	return tolerations
-}

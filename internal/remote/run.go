@@ -12,10 +12,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/term"
-)
 
-// Quote makes text one word of a POSIX shell.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+	"clusterctl/internal/shell"
+)
 
 // Script is POSIX shell to run as root, with set -eu.
 type Script struct {
@@ -49,9 +48,9 @@ func (h *Host) Output(ctx context.Context, script Script) ([]byte, error) {
 // Stream runs a script, and writes what it prints to stdout.
 func (h *Host) Stream(ctx context.Context, script Script, stdout io.Writer) error {
 	// sudo drops SSH_CONNECTION, so it is passed by hand.
-	words := []string{`env "SSH_CONNECTION=$SSH_CONNECTION" LC_ALL=C sh -euc`, Quote("PATH=$PATH:/usr/sbin:/sbin\n" + script.Text), "clusterctl"}
+	words := []string{`env "SSH_CONNECTION=$SSH_CONNECTION" LC_ALL=C sh -euc`, shell.Quote("PATH=$PATH:/usr/sbin:/sbin\n" + script.Text), "clusterctl"}
 	for _, arg := range script.Args {
-		words = append(words, Quote(arg))
+		words = append(words, shell.Quote(arg))
 	}
 	var stderr bytes.Buffer
 	err := h.session(ctx, func(s *ssh.Session) error {
@@ -96,7 +95,7 @@ func (h *Host) Shell(ctx context.Context, command string, stdin io.Reader, stdou
 			}()
 		}
 		if command != "" {
-			return s.Run(h.asRoot("sh -lc " + Quote(command)))
+			return s.Run(h.asRoot("sh -lc " + shell.Quote(command)))
 		}
 		if file, ok := stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 			restore, err := attachTerminal(s, int(file.Fd()))

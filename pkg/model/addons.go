@@ -10,6 +10,7 @@ import (
 	"text/template"
 
 	"clusterctl/internal/node"
+	"clusterctl/internal/taints"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/assets"
 	"clusterctl/upup/models"
@@ -54,20 +55,8 @@ type addonData struct {
 func (m *Model) addonData() addonData { return addonData{m, &m.Cluster.Spec} }
 
 // Tolerations let a pod run on the control plane, even before a cloud controller has, and despite further taints.
-func (d addonData) Tolerations(keys ...string) []map[string]string {
-	keys = append(keys, "CriticalAddonsOnly", "node-role.kubernetes.io/control-plane", "node.cloudprovider.kubernetes.io/uninitialized")
-	for _, g := range d.WithRole(apis.RoleControlPlane) {
-		for _, taint := range g.Spec.Taints {
-			key, _, _ := strings.Cut(taint, ":")
-			key, _, _ = strings.Cut(key, "=")
-			keys = append(keys, key)
-		}
-	}
-	var tolerations []map[string]string
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
-		tolerations = append(tolerations, map[string]string{"key": key, "operator": "Exists"})
-	}
-	return tolerations
+func (d addonData) Tolerations(keys ...string) []any {
+	return taints.Tolerations(d.Spec, append(keys, "CriticalAddonsOnly", "node.cloudprovider.kubernetes.io/uninitialized")...)
 }
 
 // Replicas is two, unless only one machine is sure to take a pod that has Tolerations.

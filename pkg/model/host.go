@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"clusterctl/internal/node"
+	"clusterctl/internal/shell"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/assets"
 	"clusterctl/upup/models"
@@ -170,7 +171,7 @@ if [ -z "${KUBECONFIG:-}" ] && [ -r ` + node.AgentPKI + `/kubeconfig ]; then exp
 	}
 	r.Files = append(r.Files, node.File{Path: node.BinDir + "/etcdctl", Mode: 0o755, Content: strings.NewReplacer(
 		"@@BIN@@", node.BinDir, "@@PKI@@", node.AgentPKI, "@@PORT@@", strconv.Itoa(node.PortEtcdClient),
-		"@@IMAGE@@", strings.ReplaceAll(set.Images[assets.Etcd], "'", `'\''`),
+		"'@@IMAGE@@'", shell.Quote(set.Images[assets.Etcd]),
 	).Replace(models.Etcdctl)})
 }
 

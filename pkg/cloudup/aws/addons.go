@@ -7,6 +7,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"clusterctl/internal/controller"
+	"clusterctl/internal/taints"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/model"
 )
@@ -51,7 +52,7 @@ func (c *cloud) diskDriver(pins apis.Pins) apis.Addon {
 		"controller": attrs{
 			"region": c.spec.Region, "k8sTagClusterId": c.name, "replicaCount": min(members, 2),
 			"nodeSelector": attrs{"node-role.kubernetes.io/control-plane": ""},
-			"tolerations":  controller.Tolerations(c.spec, "CriticalAddonsOnly"),
+			"tolerations":  taints.Tolerations(c.spec, "CriticalAddonsOnly"),
 		},
 		// With a hop limit of 1 the metadata service is out of a pod's reach.
 		"node": attrs{"metadataSources": "kubernetes", "enableWindows": false},

@@ -23,6 +23,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 	"golang.org/x/time/rate"
 
@@ -136,6 +137,41 @@ func collect[Page, Options, Item any](ctx context.Context, pages paginator[Page,
 		all = append(all, items(page)...)
 	}
 	return all, nil
+}
+
+// gather looks up every item at once, and leaves out those that are not found.
+func gather[Item, Result any](items []Item, lookUp func(Item) ([]Result, error)) ([]Result, error) {
+	results := make([][]Result, len(items))
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, item := range items {
+		group.Go(func() (err error) {
+			results[i], err = lookUp(item)
+			return ignoreNotFound(i, err)
+		})
+	}
+	err := group.Wait()
+	var all []Result
+	for _, some := range results {
+		all = append(all, some...)
+	}
+	return all, err
+}
+
+// first takes the results of a look-up of one thing, and returns nil if there is none.
+func first[Item any](items []Item, err error) (*Item, error) {
+	if err != nil || len(items) == 0 {
+		return nil, ignoreNotFound(items, err)
+	}
+	return &items[0], nil
+}
+
+// retryIfGone has a listing start again if something went away between two of its calls.
+func retryIfGone(err error) error {
+	if isNotFound(err) {
+		return tasks.Transient(err)
+	}
+	return err
 }
 
 // errorOf drops a call's result.

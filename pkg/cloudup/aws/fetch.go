@@ -3,8 +3,8 @@ package aws
 import (
 	_ "embed"
 	"net/url"
-	"strings"
 
+	"clusterctl/internal/shell"
 	"clusterctl/pkg/apis"
 )
 
@@ -29,5 +29,5 @@ func (c *cloud) fetchScript(r apis.Role) string {
 }
 
 func assign(name, value string) string {
-	return name + "='" + strings.ReplaceAll(value, "'", `'\''`) + "'\n"
+	return name + "=" + shell.Quote(value) + "\n"
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
-	"golang.org/x/sync/errgroup"
 
 	"clusterctl/pkg/tasks"
 )
@@ -51,25 +50,6 @@ func (c *cloud) roleKind() *tasks.Kind[role] {
 			return block(attrs{"name": r.name, "assume_role_policy": r.trust, "permissions_boundary": r.boundary, "tags": r.tags})
 		},
 	}
-}
-
-// gather looks up every item at once, and leaves out those that are not found.
-func gather[Item, Result any](items []Item, lookUp func(Item) ([]Result, error)) ([]Result, error) {
-	results := make([][]Result, len(items))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			results[i], err = lookUp(item)
-			return ignoreNotFound(i, err)
-		})
-	}
-	err := group.Wait()
-	var all []Result
-	for _, some := range results {
-		all = append(all, some...)
-	}
-	return all, err
 }
 
 // ourRoles asks for each name that a role of ours can have: IAM cannot filter by tag, and its lists leave tags out.

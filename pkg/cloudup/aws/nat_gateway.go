@@ -66,14 +66,6 @@ func (c *cloud) natGatewayByID(ctx context.Context, id string) (*ec2types.NatGat
 	return first(c.describeNATGateways(ctx, &ec2.DescribeNatGatewaysInput{NatGatewayIds: []string{id}}))
 }
 
-// first takes the results of a look-up of one thing, and returns nil if there is none.
-func first[Item any](items []Item, err error) (*Item, error) {
-	if err != nil || len(items) == 0 {
-		return nil, ignoreNotFound(items, err)
-	}
-	return &items[0], nil
-}
-
 func (c *cloud) createNATGateway(ctx context.Context, _ string, want natGateway) (tasks.Outputs, error) {
 	out, err := withToken(c.clients, fmt.Sprint(kindNATGateway, want), func(token *string) (*ec2.CreateNatGatewayOutput, error) {
 		return c.ec2.CreateNatGateway(ctx, &ec2.CreateNatGatewayInput{

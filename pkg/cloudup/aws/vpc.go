@@ -93,14 +93,6 @@ func (c *cloud) listVPCs(ctx context.Context) ([]tasks.Found[vpc], error) {
 	return listed, nil
 }
 
-// retryIfGone has a listing start again if something went away between two of its calls.
-func retryIfGone(err error) error {
-	if isNotFound(err) {
-		return tasks.Transient(err)
-	}
-	return err
-}
-
 // refuseKops looks for what a live kops cluster always has. Volumes and dead instances outlast one, so they do not count.
 func (c *cloud) refuseKops(ctx context.Context) error {
 	marks, err := collect(ctx, ec2.NewDescribeTagsPaginator(c.ec2, &ec2.DescribeTagsInput{Filters: []ec2types.Filter{

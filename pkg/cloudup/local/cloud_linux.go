@@ -16,6 +16,7 @@ import (
 	"clusterctl/internal/bundle/layout"
 	"clusterctl/internal/localcloud"
 	"clusterctl/internal/machine"
+	"clusterctl/internal/shell"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/cloudup"
 	"clusterctl/pkg/model"
@@ -140,7 +141,7 @@ func (c *cloud) Build(g *tasks.Graph, m *model.Model) (tasks.Value, error) {
 	if err != nil {
 		return tasks.Value{}, err
 	}
-	fetchAgent := "fetch_agent() {\n  cp '" + strings.ReplaceAll(store.Path, "'", `'\''`) + `'/"$AGENT_KEY" "$1"` + "\n}"
+	fetchAgent := "fetch_agent() {\n  cp " + shell.Quote(store.Path) + `/"$AGENT_KEY" "$1"` + "\n}"
 
 	hub := tasks.Add(g, c.networks, networkName, network{CIDR: prefix.String(), Isolated: m.Cluster.Spec.Local.Isolated})
 	// Whoever names a mirror means to try it, so those machines start with nothing.
