@@ -62,14 +62,20 @@ func (m *Member) keepBackups(ctx context.Context, o orders) (newest time.Time, e
 	return time.Now(), backup.Thin(ctx, m.State, m.Boot.ClusterID, backup.Retention{Hourly: o.settings.KeepHourly, Daily: o.settings.KeepDaily}, time.Now())
 }
 
-// rescue is for an etcd that runs on although its files are gone. If the others are no quorum, it is backed up before it is stopped.
+// rescue backs up an etcd that runs on although its files are gone, before it is stopped.
+// A healthy quorum is no reason not to: the others' files may have gone at the same moment.
 func (m *Member) rescue(ctx context.Context, v view) {
-	self := v[m.name]
-	if _, healthy := v.voters(self.members, m.name); self.status == nil || !m.MayServe() || healthy > len(self.members)/2 {
+	if v[m.name].status == nil || !m.MayServe() {
 		return
 	}
-	name, err := m.backUp(ctx, "files-lost")
-	m.Log.Warn("etcd's files are gone; backed up what it still had open", "backup", name, "error", err)
+	for range 3 {
+		name, err := m.backUp(ctx, "files-lost")
+		m.Log.Warn("etcd's files are gone; backed up what it still had open", "backup", name, "error", err)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		time.Sleep(time.Second)
+	}
 }
 
 // backUp stores a snapshot of this member, and returns its name. It needs no quorum.

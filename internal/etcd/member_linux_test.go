@@ -325,6 +325,38 @@ func TestAFullDatabaseTakesWritesAgain(t *testing.T) {
 	})
 }
 
+func TestABackupLargerThanTheQuotaRestores(t *testing.T) {
+	l := newLab(t, "")
+	l.form("a")
+	for range 12 {
+		l.put("a", "/churn", strings.Repeat("x", 500_000))
+	}
+	name := l.granted(node.Request{Kind: node.TakeBackup})
+	l.spec = "quota: 4Mi"
+	l.add("a").start()
+	l.awaitProblem("a", "never starts empty")
+	l.restore("a", name, 0)
+	if l.put("a", "/after", "yes"); len(l.get("a", "/churn")) != 500_000 {
+		t.Fatal("the data is not back")
+	}
+}
+
+func TestAReplacedMachineDoesNotRemoveItsSuccessor(t *testing.T) {
+	l := newLab(t, "")
+	l.form("a", "b", "c")
+	old, id := l.machine("c"), l.id("c")
+	l.add("c").start()
+	l.await("the successor to join", func() bool { return l.id("c") != id })
+	l.awaitVoters("a", "b", "c")
+
+	back := l.add("c")
+	check(t, os.Rename(old.root+"/mnt", back.root+"/mnt"))
+	back.start()
+	l.awaitProblem("c", "another machine has taken its place")
+	check(t, os.RemoveAll(back.dataDir()))
+	l.awaitVoters("a", "b", "c")
+}
+
 func TestScheduleDefragmentsAndBacksUp(t *testing.T) {
 	l := newLab(t, "defragInterval: 1s, backups: {interval: 2s}")
 	l.form("a", "b")

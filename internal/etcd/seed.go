@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/etcdutl/v3/snapshot"
@@ -113,6 +114,18 @@ func (m *Member) adoptStaged(ctx context.Context, o orders, old, staged *record)
 		return err
 	}
 	return m.begin(o, staged, "starting as the first member")
+}
+
+// makeRoom is for a backup of a full database, which would refuse the writes that open it.
+func (m *Member) makeRoom(ctx context.Context, o orders, v view) {
+	if !o.nearlyFull(v[m.name].status) || !due(&m.steering.roomMade, 10*time.Second) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
+	defer cancel()
+	if err := m.relieve(ctx, o, v); err != nil {
+		m.Log.Warn("making room in the restored database", "error", err)
+	}
 }
 
 // open clears what a backup holds of the cluster that it came from, and then lets API servers and other members in.

@@ -58,6 +58,10 @@ func (m *Member) reclaimSpace(ctx context.Context, o orders, v view) error {
 	return nil
 }
 
+func (o orders) nearlyFull(status *pb.StatusResponse) bool {
+	return status.DbSize > o.settings.Quota/20*19
+}
+
 // relieve makes a full database take writes again, by giving up its history.
 func (m *Member) relieve(ctx context.Context, o orders, v view) error {
 	self := v[m.name]
@@ -77,7 +81,7 @@ func (m *Member) relieve(ctx context.Context, o orders, v view) error {
 		if err != nil {
 			return err
 		}
-		if name == m.name && after.DbSize > o.settings.Quota/20*19 {
+		if name == m.name && o.nearlyFull(after) {
 			return fmt.Errorf("the database still has %d of %d bytes; raise spec.etcd.quota", after.DbSize, o.settings.Quota)
 		}
 	}

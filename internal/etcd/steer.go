@@ -22,6 +22,8 @@ type steering struct {
 	unsettledSince time.Time
 	// When the provider and the store were last asked, and the volume last measured.
 	addressesRead, permitRead, volumeMeasured time.Time
+	// roomMade is when a restored database was last made smaller.
+	roomMade time.Time
 	// joinAfter gives other members a turn once this one has been dropped as a learner.
 	joinAfter time.Time
 }
@@ -124,6 +126,7 @@ func (m *Member) advance(ctx context.Context, o orders, v view) error {
 	case !self.healthy:
 		return fmt.Errorf("it is not part of a quorum: %s", self.failure)
 	case r.Phase == seeding:
+		m.makeRoom(ctx, o, v)
 		return m.open(ctx, r, self)
 	}
 	return nil
@@ -178,6 +181,10 @@ func (m *Member) join(ctx context.Context, o orders, old *record, quorum sightin
 		}
 	}
 	if earlier := findMember(quorum.members, m.name); earlier != nil {
+		// Two machines of one name would otherwise remove each other in turn.
+		if old != nil && old.ID != earlier.ID && !earlier.IsLearner {
+			return fmt.Errorf("another machine has taken its place since this data was written; if that one is gone, move %s away", m.dataDir())
+		}
 		if earlier.ID == quorum.id() {
 			return errors.New("waiting for the other members to elect a leader")
 		}

@@ -46,6 +46,8 @@ type Assignments struct {
 	Replacing *Replacing `json:"replacing,omitempty"`
 	// UpgradeBackup names the backup that was taken before the last upgrade.
 	UpgradeBackup string `json:"upgradeBackup,omitempty"`
+	// Upgrading is set from that backup until the whole control plane has been upgraded.
+	Upgrading bool `json:"upgrading,omitempty"`
 	// Requests are removed by their writer once it has read the answer.
 	Requests []Request `json:"requests,omitempty"`
 }

@@ -7,6 +7,12 @@ import (
 	"clusterctl/internal/state"
 )
 
+// Defaults of spec.etcd, which the CLI checks against as well as builds with.
+const (
+	DefaultEtcdQuota      = "8Gi"
+	DefaultBackupInterval = 15 * time.Minute
+)
+
 // Etcd is a revision's settings for the machine's etcd member.
 type Etcd struct {
 	Member  string `json:"member"`

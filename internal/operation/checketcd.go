@@ -129,10 +129,16 @@ func (s *Session) diagnoseQuorum(members []EtcdMember, generation int64, hasBack
 	return fmt.Errorf("etcd has lost its quorum (%s), and is never started empty; run %s", strings.Join(facts, "; "), remedy)
 }
 
+func etcdQuota(cluster *apis.Cluster) int64 {
+	// A stored spec has been validated.
+	quota, _ := resource.ParseQuantity(cmp.Or(cluster.Spec.Etcd.Quota, node.DefaultEtcdQuota))
+	return quota.Value()
+}
+
 func (e *examination) checkMember(member EtcdMember) {
 	database := cmp.Or(member.Database, &node.EtcdDatabase{})
-	quota, _ := resource.ParseQuantity(cmp.Or(e.cluster.Spec.Etcd.Quota, "8Gi"))
-	size := fmt.Sprintf("%s of %s", render.Bytes(database.Size), render.Bytes(quota.Value()))
+	quota := etcdQuota(e.cluster)
+	size := fmt.Sprintf("%s of %s", render.Bytes(database.Size), render.Bytes(quota))
 	var problem error
 	switch {
 	case slices.Contains(database.Alarms, "CORRUPT"):
@@ -141,7 +147,7 @@ func (e *examination) checkMember(member EtcdMember) {
 		problem = fmt.Errorf("etcd member %s is full (%s) and takes no writes; it is being compacted, and if that does not do, raise spec.etcd.quota", member.Name, size)
 	case !member.Healthy:
 		problem = fmt.Errorf("etcd member %s is not healthy: %s", member.Name, member.Problem)
-	case database.Size > quota.Value()/5*4:
+	case database.Size > quota/5*4:
 		e.warn("etcd", member.Name, "its database is nearly full ("+size+"); raise spec.etcd.quota")
 		return
 	}
@@ -164,7 +170,7 @@ func (e *examination) checkBackups(members []EtcdMember, backups []backup.Backup
 			newest = member.LastBackup
 		}
 	}
-	interval, age := e.cluster.Spec.Etcd.Backups.Interval.Or(15*time.Minute), time.Since(newest).Round(time.Second)
+	interval, age := e.cluster.Spec.Etcd.Backups.Interval.Or(node.DefaultBackupInterval), time.Since(newest).Round(time.Second)
 	switch {
 	case newest.IsZero():
 		e.add("backups", "etcd", fmt.Errorf("the store holds no etcd backup%s", cause), "")

@@ -21,6 +21,17 @@ func TestEtcdVersionStepsAreChecked(t *testing.T) {
 	}
 }
 
+func TestAnEtcdImageMustMatchTheVersion(t *testing.T) {
+	for image, fits := range map[string]bool{
+		"": true, "example.com/etcd:3.6.1-0": true, "example.com/etcd:ours": true, "example.com:3.5.1/etcd": true,
+		"example.com/etcd:v3.5.21": false, "example.com/etcd:3.7.0@sha256:00": false,
+	} {
+		if err := checkEtcdImage(image, "3.6.4"); (err == nil) != fits {
+			t.Errorf("%q: %v", image, err)
+		}
+	}
+}
+
 func TestAReportThatIsOldOrFromBeforeARestoreIsNotHealthy(t *testing.T) {
 	var groups []*model.Group
 	var machines []cloudup.Machine

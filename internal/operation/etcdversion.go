@@ -3,6 +3,7 @@ package operation
 import (
 	"context"
 	"fmt"
+	"regexp"
 
 	"golang.org/x/mod/semver"
 
@@ -13,6 +14,9 @@ import (
 // checkEtcdVersion holds the etcd that the spec asks for against the one that each member is on.
 func (p *Planned) checkEtcdVersion(ctx context.Context) error {
 	want, view := p.model.WithRole(apis.RoleControlPlane)[0].Revision.Etcd.Version, p.view()
+	if err := checkEtcdImage(p.Cluster.Spec.Etcd.Image, want); err != nil && !p.SkipEtcdVersionCheck {
+		return fmt.Errorf("spec.etcd.image: %w, or pass --skip-etcd-version-check if you are sure", err)
+	}
 	for _, m := range p.machines {
 		running, err := p.stored.revision(ctx, view.RevisionOf(m))
 		if err != nil {
@@ -24,6 +28,16 @@ func (p *Planned) checkEtcdVersion(ctx context.Context) error {
 		if err := etcdVersionStep(running.Etcd.Version, want); err != nil && !p.SkipEtcdVersionCheck {
 			return fmt.Errorf("spec.etcd.version: member %s: %w, or pass --skip-etcd-version-check if you are sure", m.Group, err)
 		}
+	}
+	return nil
+}
+
+var etcdTag = regexp.MustCompile(`:v?(3\.\d+\.\d+)[^/]*$`)
+
+// checkEtcdImage keeps an image from changing etcd's minor version behind the back of the checks and the backup that go by the version.
+func checkEtcdImage(image, version string) error {
+	if tag := etcdTag.FindStringSubmatch(image); tag != nil && node.Minor(tag[1]) != node.Minor(version) {
+		return fmt.Errorf("its tag says etcd %s, and the cluster's version is %s; set spec.etcd.version to match", tag[1], version)
 	}
 	return nil
 }

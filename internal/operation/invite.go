@@ -77,12 +77,9 @@ func (s *Session) Dismiss(ctx context.Context, instance string, options RollOpti
 		if err != nil {
 			return err
 		}
-		if options.DrainTimeout == 0 {
-			options.DrainTimeout = g.RollingUpdate.DrainTimeout.Or(15 * time.Minute)
-		}
 		s.Progress.Step("Draining " + m.Name)
 		if err = client.Mark(ctx, m.Name, true); err == nil {
-			err = client.Drain(ctx, m.Name, options.DrainTimeout)
+			err = client.Drain(ctx, m.Name, options.DrainTimeoutOf(g))
 		}
 		if err != nil {
 			return errors.Join(err, client.Mark(context.WithoutCancel(ctx), m.Name, false))

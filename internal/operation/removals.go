@@ -35,6 +35,31 @@ func (p *Planned) checkRemovals(options UpdateOptions) error {
 	if len(removed) > 0 && !options.AllowDelete && options.Saved == nil {
 		return fmt.Errorf("this would delete %s, with the machines in it; if that is meant, pass --allow-delete or apply a saved plan", "group "+strings.Join(slices.Sorted(maps.Keys(removed)), " and group "))
 	}
+	if options.NoRoll && !options.CloudOnly {
+		return p.checkNoneGoes()
+	}
+	return nil
+}
+
+// checkNoneGoes is for a run without a roll, which is what drains a machine before it goes.
+func (p *Planned) checkNoneGoes() error {
+	const remedy = "would go without being drained; run without --no-roll"
+	sizes := map[string]int{}
+	for _, m := range p.machines {
+		if m.Role != apis.RoleNode {
+			continue
+		}
+		g := p.model.Group(m.Group)
+		if g == nil || m.Leaving {
+			return fmt.Errorf("%s %s", m.Name, remedy)
+		}
+		if !m.Detached {
+			sizes[g.Name]++
+		}
+		if sizes[g.Name] > g.MaxSize && !p.model.Traits.Permanent {
+			return fmt.Errorf("some machines of group %s %s", g.Name, remedy)
+		}
+	}
 	return nil
 }
 

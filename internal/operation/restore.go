@@ -59,7 +59,7 @@ func (s *Session) Restore(ctx context.Context, options RestoreOptions) (health *
 		return nil, r.verify(ctx)
 	}
 	err = s.Locked(ctx, func(ctx context.Context) error {
-		for _, step := range []func(context.Context) error{r.verify, r.revive, r.borrowKeys, r.rebuild, r.findMembers, r.keepPresent, r.switchOver, r.tidy} {
+		for _, step := range []func(context.Context) error{r.verify, r.revive, r.borrowKeys, r.rebuild, r.findMembers, r.keepPresent, r.switchOver, r.tidy, r.keepRestored} {
 			if err := step(ctx); err != nil {
 				return err
 			}
@@ -84,28 +84,39 @@ func (r *restoration) revive(ctx context.Context) error {
 
 // borrowKeys lets the API servers read Secrets that an earlier cluster of this name wrote.
 func (r *restoration) borrowKeys(ctx context.Context) error {
-	if len(r.borrowed) == 0 {
+	if len(r.borrowed) == 0 && (r.backup.ClusterID == r.record.ID || r.record.Terraform || len(r.backup.EncryptionKeys) == 0) {
 		return nil
 	}
-	if r.record.Terraform {
-		return errors.New("the backup needs an earlier cluster's encryption keys, which cannot be added to a cluster that Terraform manages; move it back first (see docs/terraform.md)")
-	}
-	r.Progress.Step("Adding the backup's encryption keys")
 	keys, err := r.readKeys(ctx, state.PrivateKeysKey)
 	if err != nil {
 		return err
 	}
-	set := keys.Keysets[pki.Encryption]
-	set.Keys = slices.Concat(r.borrowed, set.Keys)
-	keys.Keysets[pki.Encryption], keys.Epoch = set, keys.Epoch+1
-	if err := r.writeKeys(ctx, keys); err != nil {
+	if len(r.borrowed) == 0 {
+		// A run that was cut off may have stored them, and not brought them to the machines.
+		if behind, err := r.behindEpoch(ctx, keys.Epoch, true); err != nil || len(behind) == 0 {
+			return err
+		}
+	}
+	if r.record.Terraform {
+		return errors.New("the backup needs an earlier cluster's encryption keys, which cannot be added to a cluster that Terraform manages; move it back first (see docs/terraform.md)")
+	}
+	if err := r.checkApplied(); err != nil {
 		return err
+	}
+	r.Progress.Step("Adding the backup's encryption keys")
+	if len(r.borrowed) > 0 {
+		set := keys.Keysets[pki.Encryption]
+		set.Keys = slices.Concat(r.borrowed, set.Keys)
+		keys.Keysets[pki.Encryption], keys.Epoch = set, keys.Epoch+1
+		if err := r.writeKeys(ctx, keys); err != nil {
+			return err
+		}
 	}
 	_, err = r.Update(ctx, Desired{}, UpdateOptions{Wait: r.Wait})
 	return err
 }
 
-// rebuild makes again the volumes and groups that are gone. It deletes nothing, and leaves out changes to the spec that were never applied.
+// rebuild makes again the volumes and groups that are gone. It prunes nothing, and leaves out changes to the spec that were never applied.
 func (r *restoration) rebuild(ctx context.Context) error {
 	target, err := r.target(ctx)
 	switch {
@@ -148,6 +159,13 @@ func (r *restoration) keepPresent(ctx context.Context) error {
 		r.Progress.Infof("What etcd holds now is in backup %s", name)
 	case !errors.Is(err, errNoData):
 		r.Progress.Warnf("what etcd holds now could not be backed up, and will stay only on its volumes: %v", err)
+	}
+	return ctx.Err()
+}
+
+func (r *restoration) keepRestored(ctx context.Context) error {
+	if _, err := r.Ask(ctx, node.Request{Kind: node.TakeBackup, Reason: backup.Restored}); err != nil {
+		r.Progress.Warnf("the restored data could not be backed up, so until the next backup, latest may be of the data that it replaced: %v", err)
 	}
 	return ctx.Err()
 }

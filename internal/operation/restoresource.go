@@ -14,6 +14,7 @@ import (
 
 	"clusterctl/internal/etcd/backup"
 	"clusterctl/internal/node"
+	"clusterctl/internal/render"
 	"clusterctl/internal/state"
 	"clusterctl/pkg/assets"
 	"clusterctl/pkg/pki"
@@ -45,14 +46,32 @@ func (r *restoration) open(ctx context.Context) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, b := range slices.Backward(backups) {
-		// A restore that is run again must not take the backups that it made itself.
-		if b.Name == r.Backup || r.Backup == "latest" && b.Reason != backup.BeforeRestore && b.Reason != backup.Imported {
-			r.backup = b
-			return b.holder.Open(ctx, b.Folder+backup.DataFile)
-		}
+	name := r.Backup
+	if name == "latest" {
+		name = latest(backups).Name
+	}
+	if at := slices.IndexFunc(backups, func(b Backup) bool { return b.Name == name }); at >= 0 {
+		r.backup = backups[at]
+		return r.backup.holder.Open(ctx, r.backup.Folder+backup.DataFile)
 	}
 	return nil, fmt.Errorf("cluster %s has no backup %q; list them with: clusterctl get backups --name %s", r.State.Name, r.Backup, r.State.Name)
+}
+
+// latest returns the backup with the newest data, of a list that has the oldest first.
+func latest(backups []Backup) (best Backup) {
+	var seen int64
+	for _, b := range backups {
+		switch {
+		case b.Reason == backup.BeforeRestore || b.Reason == backup.Imported:
+			// A restore that is run again must not take the backups that it made itself.
+			seen = 0
+		case b.Reason != backup.Scheduled && b.Reason != backup.Restored && b.Revision != 0 && b.Revision < seen:
+			// It is of a member that had fallen behind.
+		default:
+			best, seen = b, b.Revision
+		}
+	}
+	return best
 }
 
 // openSnapshot opens a snapshot, or that of a backup's folder, by its path or its URL in any kind of store.
@@ -92,6 +111,9 @@ func (r *restoration) checkFit(ctx context.Context) error {
 	ours := cmp.Or(strings.TrimPrefix(entry.Cluster.Spec.Etcd.Version, "v"), entry.Pins.Versions[assets.Etcd])
 	if needed := r.backup.StorageVersion; ours != "" && node.Minor(needed) > node.Minor(ours) {
 		return fmt.Errorf("it needs etcd %s or newer, and the cluster has %s; raise spec.etcd.version first", needed, ours)
+	}
+	if quota := etcdQuota(entry.Cluster); r.backup.LiveBytes > quota {
+		return fmt.Errorf("its objects take %s, and etcd may hold %s; raise spec.etcd.quota first", render.Bytes(r.backup.LiveBytes), render.Bytes(quota))
 	}
 	keys, err := r.readKeys(ctx, state.PrivateKeysKey)
 	if err != nil {

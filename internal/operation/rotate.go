@@ -92,6 +92,9 @@ func (s *Session) beginRotation(ctx context.Context, options RotateOptions) (pki
 	if len(keys.Keysets) == 0 {
 		return keys, fmt.Errorf("the cluster's keys are not at %s; bring them back", s.State.Path(state.PrivateKeysKey))
 	}
+	if err := s.checkApplied(); err != nil {
+		return pki.Keyring{}, err
+	}
 	if keys.Rotation != nil {
 		for name, own := range options.Own {
 			if set := keys.Keysets[name].Keys; set[len(set)-1].ID != own.ID {
@@ -99,9 +102,6 @@ func (s *Session) beginRotation(ctx context.Context, options RotateOptions) (pki
 			}
 		}
 		return keys, nil
-	}
-	if applied, err := s.applied(ctx); err != nil || applied.Number != s.record.Spec {
-		return keys, errors.Join(err, errors.New("the stored spec has changes that have not been applied; apply them first, so that a rotation changes only keys"))
 	}
 	s.Progress.Step("Checking the cluster")
 	if _, err := s.AwaitHealth(ctx, min(options.Wait, time.Minute), false); err != nil {
@@ -112,6 +112,14 @@ func (s *Session) beginRotation(ctx context.Context, options RotateOptions) (pki
 		return keys, err
 	}
 	return next, nil
+}
+
+// checkApplied keeps the update that spreads new keys from applying anything else.
+func (s *Session) checkApplied() error {
+	if s.record.Applied != 0 && s.record.Applied != s.record.Spec {
+		return errors.New("the stored spec has changes that have not been applied; apply them first, so that this changes only keys")
+	}
+	return nil
 }
 
 // spreadKeys stores a stage's keys and brings every template and machine to them. It returns false to wait for Terraform.

@@ -32,7 +32,7 @@ func (r *Roll) members() []*model.Group {
 // backUpBeforeUpgrade takes a backup unless an API server has already moved, when the one from before still counts.
 func (r *Roll) backUpBeforeUpgrade(ctx context.Context, steps []Step) error {
 	waiting := slices.DeleteFunc(slices.Clone(steps), func(s Step) bool { return !onControlPlane(s) || !s.upgrades() })
-	if r.silent || len(waiting) == 0 || len(waiting) < len(r.members()) && r.view.Assignments.UpgradeBackup != "" {
+	if r.silent || len(waiting) == 0 || len(waiting) < len(r.members()) && r.view.Assignments.Upgrading {
 		return nil
 	}
 	err := r.await(ctx, healthTimeout(r.Groups[0]), func() error {
@@ -49,7 +49,15 @@ func (r *Roll) backUpBeforeUpgrade(ctx context.Context, steps []Step) error {
 	if err != nil {
 		return fmt.Errorf("backing up before the upgrade: %w", err)
 	}
-	return r.assign(ctx, func(a *node.Assignments) { a.UpgradeBackup = answer.Result })
+	return r.assign(ctx, func(a *node.Assignments) { a.UpgradeBackup, a.Upgrading = answer.Result, true })
+}
+
+// endUpgrade makes the next upgrade take a backup of its own.
+func (r *Roll) endUpgrade(ctx context.Context) error {
+	if r.partial() || !r.view.Assignments.Upgrading {
+		return nil
+	}
+	return r.assign(ctx, func(a *node.Assignments) { a.Upgrading = false })
 }
 
 // upgradeEtcd moves every member to the new etcd and changes nothing else, since this step is never undone.
@@ -86,6 +94,9 @@ func (r *Roll) rollControlPlane(ctx context.Context) error {
 			return err
 		}
 		if len(steps) == 0 {
+			if err := r.endUpgrade(ctx); err != nil {
+				return err
+			}
 			return r.moveMembersLaunch(ctx)
 		}
 		step := steps[0]

@@ -24,7 +24,7 @@ func (m *Model) etcd(g *Group, set assets.Set) (manifest string, settings *node.
 	if semver.Compare("v"+set.EtcdVersion, oldestEtcd) < 0 {
 		return "", nil, fmt.Errorf("version %q is too old; use %s or newer", set.EtcdVersion, oldestEtcd[1:])
 	}
-	quota, err := resource.ParseQuantity(cmp.Or(spec.Quota, "8Gi"))
+	quota, err := resource.ParseQuantity(cmp.Or(spec.Quota, node.DefaultEtcdQuota))
 	if err != nil {
 		return "", nil, fmt.Errorf("quota %q: %w", spec.Quota, err)
 	}
@@ -32,7 +32,7 @@ func (m *Model) etcd(g *Group, set assets.Set) (manifest string, settings *node.
 	settings = &node.Etcd{
 		Member: g.Name, Version: set.EtcdVersion, Quota: quota.Value(),
 		DefragInterval: spec.DefragInterval.Or(day),
-		BackupInterval: spec.Backups.Interval.Or(15 * time.Minute),
+		BackupInterval: spec.Backups.Interval.Or(node.DefaultBackupInterval),
 		KeepHourly:     time.Duration(cmp.Or(spec.Backups.HourlyRetentionDays, 7)) * day,
 		KeepDaily:      time.Duration(cmp.Or(spec.Backups.DailyRetentionDays, 90)) * day,
 	}

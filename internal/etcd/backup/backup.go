@@ -31,6 +31,8 @@ const (
 	Manual    = "manual"
 	// BeforeRestore holds what a restore replaced, and so is never taken for the latest.
 	BeforeRestore = "before-restore"
+	// Restored is taken once a restore is done, so that the latest is never of the data that it replaced.
+	Restored = "restored"
 	// Imported is a copy of a snapshot from elsewhere, made to restore it.
 	Imported = "imported"
 )

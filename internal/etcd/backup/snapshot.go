@@ -42,6 +42,8 @@ type Contents struct {
 	EncryptionKeys []string `json:"encryptionKeys"`
 	// StorageVersion is the oldest etcd that can open it. It is empty before 3.6.
 	StorageVersion string `json:"storageVersion,omitempty"`
+	// LiveBytes is the least that its objects take, once their history is given up.
+	LiveBytes int64 `json:"-"`
 	// RootCA is the stored form of the ConfigMap from which its pods take the cluster's CAs.
 	RootCA string `json:"-"`
 }
@@ -137,7 +139,7 @@ func (c *Contents) read(tx *bolt.Tx) error {
 	}
 	c.StorageVersion = string(meta.Get([]byte("storageVersion")))
 	// live maps each key that exists to the name of its encryption key.
-	live := map[string]string{}
+	live, sizes := map[string]string{}, map[string]int{}
 	err := keys.ForEach(func(revision, value []byte) error {
 		var entry mvccpb.KeyValue
 		if err := proto.Unmarshal(value, &entry); err != nil || len(revision) < revisionLength {
@@ -149,7 +151,7 @@ func (c *Contents) read(tx *bolt.Tx) error {
 			delete(live, key)
 			return nil
 		}
-		live[key] = encryptionKey(entry.Value)
+		live[key], sizes[key] = encryptionKey(entry.Value), len(value)
 		if key == "/registry/configmaps/kube-system/kube-root-ca.crt" {
 			c.RootCA = string(entry.Value)
 		}
@@ -162,6 +164,9 @@ func (c *Contents) read(tx *bolt.Tx) error {
 		return err
 	})
 	c.Objects = len(live)
+	for key := range live {
+		c.LiveBytes += int64(sizes[key])
+	}
 	names := slices.Compact(slices.Sorted(maps.Values(live)))
 	c.EncryptionKeys = slices.DeleteFunc(names, func(name string) bool { return name == "" })
 	return err
