@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,11 @@ func (h hopeless) Unwrap() error { return h.error }
 
 // errTimedOut is in the chain of a wait that ran out of time.
 var errTimedOut = errors.New("gave up waiting")
+
+// DrainTimeoutOf is the option, or else the group's own setting.
+func (o Options) DrainTimeoutOf(g *model.Group) time.Duration {
+	return cmp.Or(o.DrainTimeout, g.RollingUpdate.DrainTimeout.Or(15*time.Minute))
+}
 
 func healthTimeout(g *model.Group) time.Duration {
 	return g.RollingUpdate.HealthTimeout.Or(5 * time.Minute)

@@ -222,10 +222,7 @@ func (r *Roll) drain(ctx context.Context, g *model.Group, m cloudup.Machine) err
 		}
 		return fmt.Errorf("cannot drain %s, since the Kubernetes API does not answer; see validate cluster, or pass --cloudonly to go on without draining", m.Name)
 	}
-	timeout := r.DrainTimeout
-	if timeout == 0 {
-		timeout = g.RollingUpdate.DrainTimeout.Or(15 * time.Minute)
-	}
+	timeout := r.DrainTimeoutOf(g)
 	// Without them, evicted pods would not come back, and Services would go on sending to them.
 	if err := r.await(ctx, patience(g), func() error { return r.World.ControllersRun(ctx) }); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 
 	"clusterctl/internal/node"
 	"clusterctl/pkg/apis"
+	"clusterctl/pkg/cloudup"
 	"clusterctl/pkg/model"
 )
 
@@ -230,6 +231,49 @@ func TestAWorkerThatNeverJoinsIsRemovedAndTheOldOneStays(t *testing.T) {
 	s.demandDone(t)
 	if !slices.Equal(s.ids(), before) {
 		t.Errorf("machines went from %v to %v", before, s.ids())
+	}
+}
+
+func TestAFailedSurgeEndsNoOlderWorkerUndrained(t *testing.T) {
+	s := newSim(6, 1, 3, apis.RollingUpdate{MaxSurge: "1"})
+	workers := s.find(func(m *simMachine) bool { return m.Role == apis.RoleNode })
+	chosen, silent := workers[0], workers[1]
+	silent.dead = true
+	if err := s.roll(Options{Force: true, Instances: []string{chosen.ID}}); !errors.Is(err, errTimedOut) {
+		t.Fatalf("got %v", err)
+	}
+	if slices.Contains(s.terminated, silent.ID) && !silent.drained || chosen.Detached || len(s.violations) > 0 {
+		t.Errorf("terminated %v; %s drained: %t; %s detached: %t; %v", s.terminated, silent.ID, silent.drained, chosen.ID, chosen.Detached, s.violations)
+	}
+}
+
+func TestOnlyMachinesOutsideTheirGroupsSubnetsAreReplaced(t *testing.T) {
+	g := &model.Group{Name: "nodes", Fingerprint: oldType, Subnets: []apis.Subnet{{Zone: "a", CIDR: "10.0.1.0/24"}, {Zone: "a", ID: "theirs"}}}
+	for _, c := range []struct{ zone, subnet, address, want string }{
+		{"a", "ours", "10.0.1.5", ""},
+		{"a", "theirs", "10.0.2.5", ""},
+		{"a", "former", "10.0.3.5", "subnets"},
+		{"b", "former", "10.0.3.5", "zones"},
+		{"a", "", "10.0.3.5", ""},
+		{"a", "ours", "", ""},
+	} {
+		m := cloudup.Machine{Group: g.Name, Fingerprint: oldType, Zone: c.zone, SubnetID: c.subnet, PrivateAddress: c.address}
+		step, err := stepFor(t.Context(), Spec{}, View{}, g, m)
+		if err != nil || strings.Join(step.Reasons, " ") != c.want || c.want != "" && step.How != cloudup.ByReplace {
+			t.Errorf("%+v: got %s for %v: %v", c, step.How, step.Reasons, err)
+		}
+	}
+}
+
+func TestARollStopsIfReplacementsStartInTheFormerSubnet(t *testing.T) {
+	s := newSim(6, 1, 2, apis.RollingUpdate{MaxSurge: "1"})
+	s.onLaunch = func(m *simMachine) { m.SubnetID = "former" }
+	for _, m := range s.machines {
+		s.onLaunch(m)
+	}
+	s.spec.group("nodes").Subnets, s.killAfter = []apis.Subnet{{ID: "next"}}, 1000
+	if err := s.roll(Options{}); err == nil || !strings.Contains(err.Error(), "still differs from the spec in [subnets]") {
+		t.Fatalf("got %v", err)
 	}
 }
 

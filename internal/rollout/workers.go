@@ -180,7 +180,7 @@ func (r *Roll) awaitGroup(ctx context.Context, g *model.Group, size int, before 
 			switch {
 			case err != nil:
 				return hopeless{err}
-			case isNew && len(g.Fingerprint.Differences(m.Fingerprint)) > 0:
+			case isNew && len(launchDifferences(g, m)) > 0:
 				return hopeless{stillStale(step)}
 			case len(step.Reasons) > 0 && !isNew:
 			case r.unhealthy(m) != nil:
@@ -196,7 +196,7 @@ func (r *Roll) awaitGroup(ctx context.Context, g *model.Group, size int, before 
 	return nil
 }
 
-// discardReplacements gives each old machine its place back, and removes a new one that is not healthy.
+// discardReplacements gives each old machine its place back, and removes the newest one that is not healthy.
 func (r *Roll) discardReplacements(ctx context.Context, g *model.Group, old []cloudup.Machine) error {
 	failed := slices.DeleteFunc(r.view.attached(g.Name), func(m cloudup.Machine) bool { return r.unhealthy(m) == nil })
 	slices.SortFunc(failed, func(a, b cloudup.Machine) int { return olderFirst(b, a) })
@@ -204,6 +204,10 @@ func (r *Roll) discardReplacements(ctx context.Context, g *model.Group, old []cl
 		current, exists := r.view.machine(m.ID)
 		if !exists {
 			continue
+		}
+		// It may have pods: it can be an older worker, or a replacement that was Ready for a while.
+		if err := r.drain(ctx, g, failed[i]); err != nil {
+			return r.giveUp(ctx, err, failed[i])
 		}
 		if err := r.World.Reattach(ctx, current); err != nil {
 			return err

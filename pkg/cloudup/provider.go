@@ -1,4 +1,5 @@
-// Package cloudup is what a provider must do for a cluster to be planned, applied, rolled and deleted on it.
+// Package cloudup is what a provider must do for a cluster to be planned, applied, rolled and deleted on it,
+// and the Report in which a plan is shown.
 package cloudup
 
 import (
@@ -98,6 +99,8 @@ type Machine struct {
 	PrivateAddress string    `json:"privateAddress,omitempty"`
 	PublicAddress  string    `json:"publicAddress,omitempty"`
 	Started        time.Time `json:"started,omitzero"`
+	// SubnetID is set by a provider whose groups can move between the subnets of a zone.
+	SubnetID string `json:"-"`
 	// Fingerprint is its group's at the time it started.
 	Fingerprint model.Fingerprint `json:"-"`
 	// Detached machines have a replacement, and wait to be drained.

@@ -135,6 +135,25 @@ func TestAZoneIsAddedAndRemovedWithoutMovingTheOthers(t *testing.T) {
 	a.converges("delete aws_subnet us-east-1b", "delete aws_route_table_association us-east-1b", "update aws_lb api")
 }
 
+func TestAGroupThatMovesToAnotherSubnetOfItsZoneIsRolled(t *testing.T) {
+	a := newAccount(t, "minimal")
+	a.edit("maxSize: 2}", "maxSize: 2, subnets: [us-east-1a]}", "role: ControlPlane}", "role: ControlPlane, subnets: [us-east-1a]}",
+		"  instanceGroups:\n", "    - {name: next, type: Public, zone: us-east-1a, cidr: 172.20.240.0/24}\n  instanceGroups:\n")
+	a.apply()
+	rolls := func() (lines []string) {
+		for _, roll := range a.plan().Rolls {
+			lines = append(lines, fmt.Sprint(roll.InstanceGroup, " ", roll.Reasons))
+		}
+		return lines
+	}
+	a.edit("2, subnets: [us-east-1a]", "2, subnets: [us-east-1a, next]")
+	same(t, "the rolls for a further subnet", nil, rolls())
+	a.edit("[us-east-1a, next]", "[next]")
+	same(t, "the rolls for a move", []string{"nodes [subnets]", "nodes [subnets]"}, rolls())
+	a.apply()
+	a.planIsQuiet()
+}
+
 func TestANewlyPublishedImageChangesNoPlanUntilAnUpgrade(t *testing.T) {
 	a := newAccount(t, "minimal")
 	a.edit("maxSize: 2}", `maxSize: 2, image: "ubuntu/images/hvm-ssd-gp3/ubuntu-noble-24.04-amd64-server-*"}`)
