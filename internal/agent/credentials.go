@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"time"
 
 	"clusterctl/internal/files"
@@ -34,6 +35,12 @@ func due(credentials ...string) bool {
 		}
 	}
 	return false
+}
+
+// lacksName reports whether a certificate was issued before the machine had one of its names.
+func lacksName(credential string, names []string) bool {
+	certificate, err := readCertificate(credential)
+	return err != nil || slices.ContainsFunc(names, func(name string) bool { return certificate.VerifyHostname(name) != nil })
 }
 
 // keyFor keeps a credential's key through a plain renewal, so that a reader never finds a certificate and a key that do not match.

@@ -171,7 +171,7 @@ func (w *worker) renew(ctx context.Context, r *node.Revision) error {
 	granted := func() int { w.mu.Lock(); defer w.mu.Unlock(); return w.epoch }
 	// The join that let a new machine in has just issued them.
 	outdated := w.memory.CredentialsFor != issuedFor && (w.memory.CredentialsFor != "" || granted() < r.KeysEpoch)
-	if outdated || due(workerCredentials...) {
+	if outdated || due(workerCredentials...) || lacksName(node.KubeletPKI+"/server", w.self.OtherNames) {
 		err := w.join(ctx, !outdated)
 		if err == nil && granted() < r.KeysEpoch {
 			err = errors.New("the control plane has not read the new keys yet")

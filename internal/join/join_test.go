@@ -50,7 +50,9 @@ func (p plane) Keys() pki.Keyring {
 }
 func (p plane) Heard(r node.Report) { p.heard <- r }
 
-func (plane) Orders(node.Identity) (Orders, <-chan struct{}) { return Orders{Launch: ownRevision}, nil }
+func (plane) Orders(machine node.Identity) (Orders, <-chan struct{}) {
+	return Orders{Launch: ownRevision, Leave: machine.ID == "dismissed"}, nil
+}
 
 func (p plane) LaunchRevision(ctx context.Context, group string) (*node.Revision, error) {
 	return p.Revision(ctx, map[string]string{"nodes": ownRevision}[group])
@@ -165,4 +167,13 @@ func TestAWorkerReadsOnlyItsGroupsConfigAndSpeaksOnlyForItself(t *testing.T) {
 	if heard := <-f.heard; heard.ID != worker.ID || heard.Name != worker.Name || heard.Etcd != nil {
 		t.Errorf("the control plane believed %+v", heard)
 	}
+}
+
+func TestADismissedWorkerReadsNoMoreSecrets(t *testing.T) {
+	dismissed := worker
+	dismissed.ID = "dismissed"
+	f := serve(t, dismissed)
+	grant := must(f.client("").Join(t.Context(), f.request(t, "id", worker.Name)))
+	_, err := f.client(grant.Agent).Secret(t.Context(), ownRevision, ownSecret)
+	refused(t, "its group's secret", err)
 }

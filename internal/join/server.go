@@ -263,6 +263,9 @@ func (s *Server) askedRevision(r *http.Request) (*node.Revision, error) {
 	if err != nil {
 		return nil, err
 	}
+	if orders, _ := s.Orders(worker); orders.Leave {
+		return nil, refuse("this machine has been removed from the cluster")
+	}
 	return s.revisionOf(r.Context(), worker, r.PathValue("hash"))
 }
 

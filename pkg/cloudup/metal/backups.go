@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"clusterctl/internal/etcd/backup"
+	"clusterctl/internal/node"
 	"clusterctl/internal/state"
 )
 
@@ -39,7 +39,7 @@ func (c *cloud) collectFrom(ctx context.Context, host *state.Cluster, all bool) 
 	if err != nil {
 		return err
 	}
-	near := c.Cluster.Spec.Etcd.Backups.Interval.Or(15*time.Minute) / 2
+	near := c.Cluster.Spec.Etcd.Backups.Interval.Or(node.DefaultBackupInterval) / 2
 	for at, b := range slices.Backward(held) {
 		covered := slices.ContainsFunc(stored, func(s backup.Backup) bool { return s.Time.Sub(b.Time).Abs() < near })
 		// What is older than the store's newest was looked at by an earlier run.

@@ -56,11 +56,16 @@ func (o owner) String() string { return o.cluster + " " + o.clusterID + " " + o.
 
 func (c *cloud) ownerOf(name string) owner { return owner{c.State.Name, c.ID, name} }
 
+// wipedFolders are those that a reset empties, and so must be empty on a new host.
+func wipedFolders() []string {
+	return append(node.KubernetesFolders(), "/etc/clusterctl", "/opt/clusterctl", node.StateDir)
+}
+
 func (c *cloud) gather(ctx context.Context, login remote.Target) (*facts, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	asked := time.Now()
-	output, err := c.pool.Host(login).Output(ctx, remote.Script{Text: factsScript, Args: append([]string{c.folderPath()}, node.KubernetesFolders()...)})
+	output, err := c.pool.Host(login).Output(ctx, remote.Script{Text: factsScript, Args: append([]string{c.folderPath()}, wipedFolders()...)})
 	if err != nil {
 		return nil, err
 	}

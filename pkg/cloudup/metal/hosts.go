@@ -190,7 +190,11 @@ func (c *cloud) listForDelete(ctx context.Context, r *roster) ([]tasks.Found[hos
 	found := make([]tasks.Found[hostSetup], len(names))
 	err := eachAtOnce(names, func(at int, name string) error {
 		m, known := r.Hosts[name]
-		f, err := c.gather(ctx, c.loginOf(r, name))
+		login := c.loginOf(r, name)
+		f, err := c.gather(ctx, login)
+		if err == nil && known && f.owner != c.ownerOf(name) && login.Endpoint() != m.Login.Endpoint() {
+			err = fmt.Errorf("it joined at %s, and the spec has another machine's address, %s", m.Login.Endpoint(), login.Endpoint())
+		}
 		switch {
 		case err != nil && known && !c.AbandonUnreachable:
 			return fmt.Errorf("host %s: %w; bring it back, or leave it as it is with --abandon-unreachable", name, err)

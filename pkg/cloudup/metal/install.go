@@ -11,6 +11,7 @@ import (
 
 	"clusterctl/internal/node"
 	"clusterctl/internal/remote"
+	"clusterctl/internal/shell"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/model"
 	"clusterctl/pkg/tasks"
@@ -39,7 +40,7 @@ const notOurs = 77
 // owned keeps a script, and the keys that it may carry, from a machine that has been reinstalled or given to another cluster.
 func (c *cloud) owned(name string, script remote.Script) remote.Script {
 	script.Text = fmt.Sprintf("[ \"$(cat %s 2>/dev/null)\" = %s ] || { echo 'it is not part of this cluster' >&2; exit %d; }\n%s",
-		ownerFile, remote.Quote(c.ownerOf(name).String()), notOurs, script.Text)
+		ownerFile, shell.Quote(c.ownerOf(name).String()), notOurs, script.Text)
 	return script
 }
 
@@ -88,7 +89,7 @@ func (c *cloud) install(ctx context.Context, i *inspection, want hostSetup, rest
 		args[len(args)-1] = "restart"
 	}
 	for at, arg := range args {
-		args[at] = remote.Quote(arg)
+		args[at] = shell.Quote(arg)
 	}
 	// As input, since a large cluster's hosts file is too long for a command line.
 	whole := "set -- " + strings.Join(args, " ") + "\n" + configureScript
@@ -117,6 +118,7 @@ func (c *cloud) uninstall(ctx context.Context, name string) error {
 			return fmt.Errorf("cleaning it: %w", err)
 		}
 	case remote.Exited(err, notOurs):
+		c.Log.Warnf("host %s was left as it is, since the machine at its address is not part of this cluster", name)
 	case ctx.Err() != nil || wholeCluster && !c.AbandonUnreachable:
 		return err
 	default:

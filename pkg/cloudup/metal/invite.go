@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"clusterctl/internal/node"
-	"clusterctl/internal/remote"
+	"clusterctl/internal/shell"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/cloudup"
 	"clusterctl/pkg/tasks"
@@ -61,14 +61,14 @@ func (c *cloud) Invite(ctx context.Context, i cloudup.Invitation) (string, error
 	values := map[string]string{
 		"NAME": i.Host, "TOKEN": token, "OWNER": c.ownerOf(i.Host).String(), "CA": i.CABundle,
 		"ISSUER": net.JoinHostPort(addresses[issuer], strconv.Itoa(node.PortJoin)), "ENROL_URL": "https://" + node.JoinServerName + "/v1/enrol",
-		"MACHINE": unameOf[i.Group.Architecture], "PROGRAMS": "ip iptables curl sha256sum base64 find", "FREE_PATHS": strings.Join(node.KubernetesFolders(), " "),
+		"MACHINE": unameOf[i.Group.Architecture], "PROGRAMS": "ip iptables curl sha256sum base64 find", "FREE_PATHS": strings.Join(wipedFolders(), " "),
 		"SEEDS": seedLines(seeds), "HOSTS": c.hostsLines(addresses), "CLAIM": claimScript, "CONFIGURE": configureScript, "RESET": resetScript,
 		"BOOT": bootScript(*i.Model, i.Group, i.CABundle, map[string]string{settingName: i.Host}),
 	}
 	var script strings.Builder
 	fmt.Fprintf(&script, "#!/bin/sh\n# Joins this host to cluster %s as %s. Run it as root, before %s. It works once.\nset -eu\n", c.State.Name, i.Host, expires.Format(time.RFC3339))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		fmt.Fprintf(&script, "%s=%s\n", name, remote.Quote(values[name]))
+		fmt.Fprintf(&script, "%s=%s\n", name, shell.Quote(values[name]))
 	}
 	return script.String() + joinScript, nil
 }

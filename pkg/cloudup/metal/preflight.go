@@ -155,7 +155,7 @@ func (i *inspection) checkVacant(clusterID string) (problems []error) {
 	// A host that was reinstalled may have kept its member's disk.
 	keptDisk := i.etcd.ClusterID == clusterID && i.etcd.Member == i.Name
 	if occupied := slices.DeleteFunc(slices.Clone(i.occupied), func(path string) bool { return keptDisk && path == node.EtcdVolumeDir }); len(occupied) > 0 {
-		fail("another Kubernetes or container runtime has left files in %s; move them away", strings.Join(occupied, ", "))
+		fail("something has left files in %s, which removing the host would wipe; move them away", strings.Join(occupied, ", "))
 	}
 	needed := []int{node.PortAPIForward, node.PortKubeletHealth, node.PortKubelet}
 	if i.group.Role == apis.RoleControlPlane {

@@ -68,7 +68,9 @@ func TestARackThroughItsLife(t *testing.T) {
 	r.step(t, "a backup that only a host has is restored", restore)
 	r.step(t, "the first control-plane host dies and is replaced", replaceDeadHost)
 	r.step(t, "a worker is removed", func(t *testing.T, r *rack) {
-		lab.Holds(t, r.apply(r.list(lab.WorkerGroup, "node-1")), "Draining node-2")
+		r.edit(r.list(lab.WorkerGroup, "node-1"))
+		r.Refused("node-2 would go without being drained", append(slices.Clone(applying), "--no-roll")...)
+		lab.Holds(t, r.apply(), "Draining node-2")
 		isClean(r, "node-2")
 		r.wantNodes("cp-2", "cp-3", "cp-4", "node-1")
 	})

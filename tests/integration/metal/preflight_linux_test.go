@@ -74,6 +74,11 @@ func TestOneBadHostStopsTheRunBeforeAnythingChanges(t *testing.T) {
 		r.on("worker", "rm -r /etc/kubernetes && systemctl stop docker")
 		r.edit(func(spec *apis.ClusterSpec) { lab.Group(spec, lab.ControlPlaneGroup).Architecture = "" })
 	})
+	r.step(t, "files that a removal would wipe, even behind a link", func(t *testing.T, r *rack) {
+		r.on("worker", "mkdir /srv/disk /var/lib/clusterctl && touch /srv/disk/data /var/lib/clusterctl/data && ln -s /srv/disk /var/lib/containerd")
+		refused(t, r, "left files in /var/lib/containerd, /var/lib/clusterctl")
+		r.on("worker", "rm -r /srv/disk /var/lib/clusterctl /var/lib/containerd")
+	})
 	r.step(t, "one machine under two names", func(t *testing.T, r *rack) {
 		r.on("cp", "ip address add 10.77.0.99/24 dev eth0")
 		r.hosts["twin"] = host{r.hosts["cp"].Machine, apis.Host{Name: "twin", Address: "10.77.0.99"}}

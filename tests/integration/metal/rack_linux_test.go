@@ -19,7 +19,7 @@ import (
 
 	"clusterctl/internal/bundle/layout"
 	"clusterctl/internal/machine"
-	"clusterctl/internal/remote"
+	"clusterctl/internal/shell"
 	"clusterctl/internal/toolchain"
 	"clusterctl/pkg/apis"
 	"clusterctl/tests/integration/cli"
@@ -52,7 +52,7 @@ func newRack(t testing.TB) *rack {
 	kubernetes, err := toolchain.Kubernetes(t.Context(), "1.34.3")
 	lab.Must(t, err)
 	for name, program := range map[string]string{"kubectl": filepath.Join(kubernetes, "kubectl"), "clusterctl": cli.Binary(t)} {
-		wrapper := r.Write("bin/"+name, fmt.Sprintf("#!/bin/sh\nexec nsenter --net=%s %s \"$@\"\n", remote.Quote(filepath.Join(r.network.Dir, "netns")), remote.Quote(program)))
+		wrapper := r.Write("bin/"+name, fmt.Sprintf("#!/bin/sh\nexec nsenter --net=%s %s \"$@\"\n", shell.Quote(filepath.Join(r.network.Dir, "netns")), shell.Quote(program)))
 		lab.Must(t, os.Chmod(wrapper, 0o700))
 	}
 	r.Program = filepath.Join(r.Home, "bin", "clusterctl")

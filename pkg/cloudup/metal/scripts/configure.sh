@@ -8,8 +8,11 @@ put /etc/clusterctl/ca.crt "$2"
 put /etc/clusterctl/seeds "$3"
 
 if [ "$(sed -n '/^# BEGIN clusterctl$/,/^# END clusterctl$/p' /etc/hosts)" != "$4" ]; then
+  ours='/^# BEGIN clusterctl$/,/^# END clusterctl$/'
+  # Without its last line, the block cannot be told from the owner's lines after it.
+  sed -n "${ours}p" /etc/hosts | grep -q '^# END clusterctl$' || ours='/^# BEGIN clusterctl$/'
+  others=$(sed "${ours}d" /etc/hosts)
   # Written in place, since it may be a mount of its own.
-  others=$(sed '/^# BEGIN clusterctl$/,/^# END clusterctl$/d' /etc/hosts)
   printf '%s\n' "$others" ${4:+"$4"} >/etc/hosts
 fi
 

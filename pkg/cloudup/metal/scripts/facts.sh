@@ -29,7 +29,7 @@ for unit in clusterctl-boot clusterctl-agent containerd kubelet docker crio k3s 
   case $(systemctl is-active $unit 2>/dev/null) in active | activating | reloading) echo "active=$unit" ;; esac
 done
 for path; do
-  [ -z "$(find "$path" -mindepth 1 -maxdepth 1 ! -name lost+found 2>/dev/null)" ] || echo "occupied=$path"
+  [ -z "$(find -H "$path" -mindepth 1 -maxdepth 1 ! -name lost+found 2>/dev/null)" ] || echo "occupied=$path"
 done
 
 file owner /etc/clusterctl/owner

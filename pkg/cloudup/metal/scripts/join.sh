@@ -11,7 +11,7 @@ for program in $PROGRAMS; do
 done
 [ ! -e /etc/clusterctl/owner ] || fail "this host is already taken: $(cat /etc/clusterctl/owner); sh /etc/clusterctl/reset.sh frees it"
 for path in $FREE_PATHS; do
-  [ -z "$(find "$path" -mindepth 1 -maxdepth 1 ! -name lost+found 2>/dev/null)" ] || fail "$path is not empty, so another Kubernetes or container runtime is or was here; remove that first"
+  [ -z "$(find -H "$path" -mindepth 1 -maxdepth 1 ! -name lost+found 2>/dev/null)" ] || fail "$path is not empty, and removing this host would wipe it; move its files away"
 done
 
 # The token is spent before anything is written, so a refusal leaves the host as it was.

@@ -7,7 +7,8 @@ for unit in clusterctl-boot.service clusterctl-agent.service; do
   if [ -e /etc/systemd/system/$unit ]; then systemctl --quiet disable --now $unit; fi
 done
 if [ -x /opt/clusterctl/bin/clusterctl ]; then /opt/clusterctl/bin/clusterctl agent reset; fi
-if grep -q '^# BEGIN clusterctl$' /etc/hosts; then
+# Without its last line, the block cannot be told from the owner's lines after it.
+if sed -n '/^# BEGIN clusterctl$/,$p' /etc/hosts | grep -q '^# END clusterctl$'; then
   others=$(sed '/^# BEGIN clusterctl$/,/^# END clusterctl$/d' /etc/hosts)
   printf '%s\n' "$others" >/etc/hosts
 fi
