@@ -68,6 +68,18 @@ func apiServerPolicy(r *node.Revision, settings apis.APIServer) (map[string]stri
 	return args, nil
 }
 
+// denyExternalIPs keeps whoever may write a Service from having kube-proxy hand them the traffic for a machine's address.
+func denyExternalIPs(settings *apis.APIServer) error {
+	const plugin = "DenyServiceExternalIPs"
+	if strings.Contains(settings.ExtraArgs["disable-admission-plugins"], plugin) {
+		return fmt.Errorf("spec.kubeAPIServer.extraArgs.disable-admission-plugins: without %s, a Service could pose as a joining worker on this provider; remove it from the list", plugin)
+	}
+	plugins := map[string]map[string]any{plugin: nil}
+	maps.Copy(plugins, settings.AdmissionPlugins)
+	settings.AdmissionPlugins = plugins
+	return nil
+}
+
 // oidcFromFlags reads the oidc-* flags, which the API server refuses beside the file that we give it.
 func oidcFromFlags(args map[string]string, files []node.File) (*apis.OIDC, error) {
 	if args["oidc-issuer-url"] == "" {

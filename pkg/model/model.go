@@ -44,6 +44,8 @@ type Traits struct {
 	BundleDir string
 	// CloudController says that a cloud controller, ours or the user's, initialises Nodes.
 	CloudController bool
+	// TrustsAddresses says that a worker proves itself by answering at its address, so no Service may claim one.
+	TrustsAddresses bool
 	// CredentialHelper is kubelet's helper for the cloud's image registry.
 	CredentialHelper *CredentialHelper
 	// MTU is that of the machines' network, for pod networks that must be told it.
@@ -79,6 +81,12 @@ func Build(in Input) (*Model, error) {
 	if in.Traits.BundleDir != "" && in.Cluster.Spec.Assets.Bundle != "" {
 		in.Cluster = in.Cluster.Clone()
 		in.Cluster.Spec.Assets.Bundle = in.Traits.BundleDir
+	}
+	if in.Traits.TrustsAddresses {
+		in.Cluster = in.Cluster.Clone()
+		if err := denyExternalIPs(&in.Cluster.Spec.KubeAPIServer); err != nil {
+			return nil, err
+		}
 	}
 	m := &Model{Input: in, Firewall: firewall(in.Cluster), kubeletConfigs: map[int]string{}}
 	m.Groups = expandGroups(in)

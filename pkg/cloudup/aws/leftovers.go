@@ -56,15 +56,22 @@ func (c *cloud) madeByKubernetes(id string, t tags) bool {
 }
 
 // inOurVPC keeps a listing to the cluster's network. The controllers' tags hold only a name, which a cluster made by another tool may have too.
+// So while such a cluster has machines in that network, nothing there is known to be ours.
 func (c *cloud) inOurVPC(list func(ctx context.Context, vpc string) ([]leftover, error)) func(context.Context) ([]leftover, error) {
+	listIfAlone := func(ctx context.Context, vpc string) ([]leftover, error) {
+		if contested, err := c.hasNamesake(ctx, filter("vpc-id", vpc)); err != nil || contested {
+			return nil, err
+		}
+		return list(ctx, vpc)
+	}
 	return func(ctx context.Context) ([]leftover, error) {
 		if c.spec.NetworkID != "" {
-			return list(ctx, c.spec.NetworkID)
+			return listIfAlone(ctx, c.spec.NetworkID)
 		}
 		vpcs, err := c.ourVPCs(ctx)
 		var all []leftover
 		for _, v := range vpcs {
-			some, err := list(ctx, v.id)
+			some, err := listIfAlone(ctx, v.id)
 			if err != nil {
 				return nil, err
 			}
@@ -72,6 +79,12 @@ func (c *cloud) inOurVPC(list func(ctx context.Context, vpc string) ([]leftover,
 		}
 		return all, err
 	}
+}
+
+// hasNamesake reports whether a machine that passes the filters has the cluster's name for Kubernetes, and is not the cluster's.
+func (c *cloud) hasNamesake(ctx context.Context, filters ...ec2types.Filter) (bool, error) {
+	machines, err := c.describeInstances(ctx, append(filters, filter("tag-key", c.kubernetesTag()), inState("pending", "running", "stopping", "stopped"))...)
+	return slices.ContainsFunc(machines, func(m ec2types.Instance) bool { return fromEC2(m.Tags)[tagID] != c.id }), err
 }
 
 // detachedInstances are what an interrupted roll leaves outside the groups.
@@ -176,8 +189,7 @@ func (c *cloud) workloadVolumes(ctx context.Context) ([]leftover, error) {
 // claimedVolumes go by the disk driver's tag, which holds only a name, and no VPC tells volumes apart.
 // So while another tool's cluster of that name has machines in the region, none is known to be ours.
 func (c *cloud) claimedVolumes(ctx context.Context) ([]ec2types.Volume, error) {
-	machines, err := c.describeInstances(ctx, filter("tag-key", c.kubernetesTag()), inState("pending", "running", "stopping", "stopped"))
-	if err != nil || slices.ContainsFunc(machines, func(m ec2types.Instance) bool { return fromEC2(m.Tags)[tagID] != c.id }) {
+	if contested, err := c.hasNamesake(ctx); err != nil || contested {
 		return nil, err
 	}
 	return c.describeVolumes(ctx, filter("tag:"+c.kubernetesTag(), "owned"))

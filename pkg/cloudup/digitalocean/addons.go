@@ -2,8 +2,13 @@ package digitalocean
 
 import (
 	_ "embed"
+	"fmt"
+	"strings"
+
+	"golang.org/x/mod/semver"
 
 	"clusterctl/internal/controller"
+	"clusterctl/internal/taints"
 	"clusterctl/pkg/apis"
 )
 
@@ -14,12 +19,27 @@ var (
 	diskDriverTemplate string
 )
 
+const (
+	cloudController = "digitalocean-cloud-controller-manager"
+	// lastWithShell is the last cloud controller whose image is not distroless. Our manifest reads the token with /bin/sh.
+	lastWithShell = "v0.1.67"
+)
+
+func (c *cloud) checkControllerImage(pins apis.Pins) error {
+	settings := c.spec.CloudControllerManager
+	version := "v" + strings.TrimPrefix(pins.Versions[cloudController], "v")
+	if image, _ := settings.Values["image"].(string); image != "" || !apis.Enabled(settings.Enabled, true) || semver.Compare(version, lastWithShell) <= 0 {
+		return nil
+	}
+	return fmt.Errorf("spec.cloudControllerManager.version: the image of %s has no /bin/sh, which reads the API token for it; write %s, or name an image that has one in values.image", version, lastWithShell)
+}
+
 func (c *cloud) addons(pins apis.Pins) ([]apis.Addon, error) {
-	data := attrs{"tokenDir": tokenDir, "tolerations": controller.Tolerations(c.spec)}
-	return controller.Addons(c.cluster, pins, controller.Controller{
-		Name: "digitalocean-cloud-controller-manager", Field: "cloudControllerManager", Settings: c.spec.CloudControllerManager,
+	data := attrs{"tokenDir": tokenDir, "tolerations": taints.Tolerations(c.spec)}
+	addons, err := controller.Addons(c.cluster, pins, controller.Controller{
+		Name: cloudController, Field: "cloudControllerManager", Settings: c.spec.CloudControllerManager,
 		Template: cloudControllerTemplate, Data: data,
-		Image: "docker.io/digitalocean/digitalocean-cloud-controller-manager", Version: "v0.1.67",
+		Image: "docker.io/digitalocean/digitalocean-cloud-controller-manager", Version: lastWithShell,
 		Flags: attrs{"leader-elect": true, "bind-address": "127.0.0.1"},
 		Env:   map[string]string{"REGION": c.spec.Region},
 	}, controller.Controller{
@@ -28,4 +48,8 @@ func (c *cloud) addons(pins apis.Pins) ([]apis.Addon, error) {
 		Image: "docker.io/digitalocean/do-csi-plugin", Version: "v4.14.0",
 		Flags: attrs{"endpoint": "unix:///csi/csi.sock"},
 	})
+	if err != nil {
+		return nil, err
+	}
+	return addons, c.checkControllerImage(pins)
 }

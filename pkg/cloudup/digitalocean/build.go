@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/digitalocean/godo"
@@ -129,8 +130,11 @@ func (b *builder) linesOf(r model.Rule) []tasks.Value {
 // machines adds each group, and each etcd member's volume. No droplet starts before its firewall exists.
 func (b *builder) machines() error {
 	var keys []tasks.Value
-	if b.existingKey != "" {
-		keys = tasks.Texts(b.existingKey)
+	if existing := b.existingKey; existing.Fingerprint != "" {
+		keys = tasks.Texts(existing.Fingerprint)
+		if b.spec.SSHKeyName == "" && strings.HasPrefix(existing.Name, markPrefix) {
+			b.tag(tagBorrows + strconv.Itoa(existing.ID))
+		}
 	} else if key := withoutComment(b.spec.SSHPublicKey); key != "" {
 		keys = append(keys, tasks.Add(b.graph, b.kinds.sshKey, sshTask, sshKey{key}).Output("fingerprint"))
 	}

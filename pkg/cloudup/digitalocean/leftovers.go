@@ -3,6 +3,7 @@ package digitalocean
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/digitalocean/godo"
 
@@ -22,6 +23,15 @@ func leftoverKind(name string, holdsData bool, remove func(context.Context, stri
 	}
 }
 
+// madeByDriver is the description of each volume that the disk driver creates.
+const madeByDriver = "Created by DigitalOcean CSI driver"
+
+// isWorkloadVolume needs more than our tag, which the driver also puts on any volume that it attaches, and never takes off.
+func (o owner) isWorkloadVolume(v godo.Volume) bool {
+	clusters := where(v.Tags, func(tag string) bool { return strings.HasPrefix(tag, kubernetesTagPrefix) })
+	return v.Description == madeByDriver && slices.Equal(clusters, []string{o.kubernetesTag()})
+}
+
 func (c *cloud) Leftovers() []tasks.AnyKind {
 	return []tasks.AnyKind{
 		leftoverKind(kindWorkloadBalancer, false, c.deleteBalancer, func(ctx context.Context) ([]leftover, error) {
@@ -31,7 +41,7 @@ func (c *cloud) Leftovers() []tasks.AnyKind {
 		}),
 		leftoverKind(kindWorkloadVolume, true, c.deleteVolume, func(ctx context.Context) ([]leftover, error) {
 			all, err := c.volumes(ctx)
-			all = where(all, func(v godo.Volume) bool { return slices.Contains(v.Tags, c.kubernetesTag()) })
+			all = where(all, c.isWorkloadVolume)
 			return mapped(all, func(v godo.Volume) leftover { return leftover{Name: v.ID, ID: v.ID} }), err
 		}),
 		leftoverKind(kindDropletTag, false, c.deleteTag, func(ctx context.Context) ([]leftover, error) {

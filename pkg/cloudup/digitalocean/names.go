@@ -15,13 +15,15 @@ import (
 // owner is a cluster, as its resources name it.
 type owner struct{ name, id string }
 
-// What follows the cluster's mark in a tag. The first four are tasks, and the rest come with droplets.
+// What follows the cluster's mark in a tag. The first five are tasks, and the rest come with droplets.
 const (
 	tagCluster = "cluster"
 	// tagServing is on the control-plane droplets that the balancers send to.
 	tagServing = "serving"
 	tagRole    = "role:"
 	tagGroup   = "group:"
+	// tagBorrows is followed by the id of an SSH key that another cluster made and this one uses.
+	tagBorrows = "borrows-key:"
 	// tagLaunch is followed by GROUP:FINGERPRINT.
 	tagLaunch = "launch:"
 	// tagReplaces is followed by the id of the droplet that this one was started to replace.
@@ -43,8 +45,11 @@ func inTag(name string) string { return strings.ReplaceAll(name, ".", "_") }
 
 func fromTag(text string) string { return strings.ReplaceAll(text, "_", ".") }
 
+// markPrefix starts the mark of every cluster.
+const markPrefix = "clusterctl:"
+
 // namesakes starts the mark of every cluster of this name, whatever its id.
-func (o owner) namesakes() string { return "clusterctl:" + inTag(shortened(o.name, 63)) + ":" }
+func (o owner) namesakes() string { return markPrefix + inTag(shortened(o.name, 63)) + ":" }
 
 // mark makes a tag, a description or a key's name the cluster's.
 func (o owner) mark(what string) string { return o.namesakes() + o.id + ":" + what }
@@ -66,8 +71,10 @@ func (o owner) qualified(task string) string {
 
 func (o owner) taskOf(name string) (string, bool) { return strings.CutSuffix(name, o.qualified("")) }
 
+const kubernetesTagPrefix = "k8s:"
+
 // kubernetesTag is what the cloud controller and the disk driver put on what they make.
-func (o owner) kubernetesTag() string { return "k8s:" + o.id }
+func (o owner) kubernetesTag() string { return kubernetesTagPrefix + o.id }
 
 var notInHostname = regexp.MustCompile(`[^a-z0-9-]`)
 

@@ -66,8 +66,10 @@ type cloud struct {
 	watching *rate.Limiter
 	// writingLedger keeps the tasks that change the ledger apart.
 	writingLedger sync.Mutex
-	// existingKey is the fingerprint of an SSH key of the account's own, as Resolve last found it.
-	existingKey string
+	// existingKey is an SSH key that is not the cluster's, as Resolve last found it.
+	existingKey godo.Key
+	// wantedZone is where Resolve last found that the API is to have a record. A delete has none.
+	wantedZone string
 	// outputs is what Build last gave an export to show.
 	outputs attrs
 }

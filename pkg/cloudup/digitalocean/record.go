@@ -41,32 +41,56 @@ func (c *cloud) recordsIn(ctx context.Context, zone string) ([]godo.DomainRecord
 
 // ourRecords goes by the ledger's ids, since a record has no tags. One that is not there
 // yet, after a lost reply or under Terraform, is known by its name and our balancer's address.
+// One that points elsewhere may be a successor's by now, so it is listed only to be put right, never to be deleted.
 func (c *cloud) ourRecords(ctx context.Context) (found []tasks.Found[record], _ error) {
 	l, err := c.readLedger(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var api tasks.Found[balancer]
 	zones := slices.Collect(maps.Keys(l.Records))
 	if c.spec.API.DNSZone != "" {
 		zones = append(zones, plainDomain(c.spec.API.DNSZone))
-		if api, err = c.apiBalancer(ctx); err != nil {
-			return nil, err
-		}
+	}
+	if len(zones) == 0 {
+		return nil, nil
+	}
+	api, err := c.apiBalancer(ctx)
+	if err != nil {
+		return nil, err
 	}
 	for _, zone := range sortedSet(zones) {
 		all, err := c.recordsIn(ctx, zone)
 		if err != nil && !isGone(err) {
 			return nil, err
 		}
-		for _, r := range all {
-			name := fullName(r.Name, zone)
-			if slices.Contains(l.Records[zone], r.ID) || r.Type == "A" && name == plainDomain(c.spec.API.PublicName) && r.Data == api.Outputs["ip"] {
-				found = append(found, tasks.Found[record]{Name: name, ID: strconv.Itoa(r.ID), Value: record{zone, tasks.Text(r.Data), r.TTL}})
+		isNoted := func(r godo.DomainRecord) bool { return slices.Contains(l.Records[zone], r.ID) }
+		isNamed := func(r godo.DomainRecord) bool { return fullName(r.Name, zone) == plainDomain(c.spec.API.PublicName) }
+		ours := where(all, func(r godo.DomainRecord) bool {
+			return r.Type == "A" && r.Data == api.Outputs["ip"] && (isNoted(r) || isNamed(r))
+		})
+		if zone == c.wantedZone && !slices.ContainsFunc(ours, isNamed) {
+			if at := slices.IndexFunc(all, func(r godo.DomainRecord) bool { return isNoted(r) && isNamed(r) }); at >= 0 {
+				ours = append(ours, all[at])
 			}
+		}
+		for _, r := range ours {
+			found = append(found, tasks.Found[record]{Name: fullName(r.Name, zone), ID: strconv.Itoa(r.ID), Value: record{zone, tasks.Text(r.Data), r.TTL}})
 		}
 	}
 	return found, nil
+}
+
+// deleteRecord looks again, since a roll may lie between the plan and this.
+func (c *cloud) deleteRecord(ctx context.Context, have tasks.Found[record]) error {
+	zone, id := have.Value.zone, number(have.ID)
+	all, err := c.recordsIn(ctx, zone)
+	if err != nil && !isGone(err) {
+		return err
+	}
+	if !slices.ContainsFunc(all, func(r godo.DomainRecord) bool { return r.ID == id && r.Data == have.Value.address.String() }) {
+		return nil
+	}
+	return ignoreGone(c.api.Domains.DeleteRecord(ctx, zone, id))
 }
 
 func (c *cloud) recordKind() *tasks.Kind[record] {
@@ -89,9 +113,7 @@ func (c *cloud) recordKind() *tasks.Kind[record] {
 		Update: func(ctx context.Context, have tasks.Found[record], want record, _ tasks.Changed) error {
 			return errorOf(c.api.Domains.EditRecord(ctx, want.zone, number(have.ID), request(have.Name, want)))
 		},
-		Delete: func(ctx context.Context, have tasks.Found[record]) error {
-			return ignoreGone(c.api.Domains.DeleteRecord(ctx, have.Value.zone, number(have.ID)))
-		},
+		Delete:   c.deleteRecord,
 		ImportID: func(have tasks.Found[record]) string { return have.Value.zone + "," + have.ID },
 		Terraform: func(name string, r record) tasks.Block {
 			return tasks.Block{Attrs: attrs{"domain": r.zone, "type": "A", "name": relativeName(name, r.zone), "value": r.address, "ttl": r.ttl}}
@@ -108,7 +130,7 @@ func number(id string) int {
 // checkZone refuses a zone that is missing, and a name that is someone else's.
 func (c *cloud) checkZone(ctx context.Context) error {
 	zone, name := plainDomain(c.spec.API.DNSZone), plainDomain(c.spec.API.PublicName)
-	if zone == "" {
+	if c.wantedZone = zone; zone == "" {
 		return nil
 	}
 	if name != zone && !strings.HasSuffix(name, "."+zone) {

@@ -26,7 +26,7 @@ func (c *cloud) Resolve(ctx context.Context, pins apis.Pins) (traits model.Trait
 	if err := c.checkPodNetwork(); err != nil {
 		return traits, err
 	}
-	traits = model.Traits{MTU: vpcMTU, CloudController: true}
+	traits = model.Traits{MTU: vpcMTU, CloudController: true, TrustsAddresses: true}
 	if traits.Addons, err = c.addons(pins); err != nil {
 		return traits, err
 	}

@@ -38,30 +38,43 @@ func (c *cloud) sshKeyKind() *tasks.Kind[sshKey] {
 			}
 			return tasks.Outputs{"id": strconv.Itoa(made.ID), "fingerprint": made.Fingerprint}, nil
 		},
-		Delete: func(ctx context.Context, have tasks.Found[sshKey]) error {
-			return ignoreGone(c.api.Keys.DeleteByID(ctx, number(have.ID)))
-		},
+		Delete: c.releaseKey,
 		Terraform: func(_ string, k sshKey) tasks.Block {
 			return tasks.Block{Attrs: attrs{"name": c.mark(sshTask), "public_key": k.publicKey}}
 		},
 	}
 }
 
+// releaseKey deletes our key, unless another cluster borrows it. Then it gives it that cluster's name, so that its last user deletes it.
+func (c *cloud) releaseKey(ctx context.Context, have tasks.Found[sshKey]) error {
+	tags, err := everyPage(ctx, c.api.Tags.List)
+	if err != nil {
+		return err
+	}
+	for _, t := range tags {
+		if heir, borrows := strings.CutSuffix(t.Name, tagBorrows+have.ID); borrows && strings.HasPrefix(heir, markPrefix) && heir != c.mark("") {
+			_, response, err := c.api.Keys.UpdateByID(ctx, number(have.ID), &godo.KeyUpdateRequest{Name: heir + sshTask})
+			return ignoreGone(response, err)
+		}
+	}
+	return ignoreGone(c.api.Keys.DeleteByID(ctx, number(have.ID)))
+}
+
 // findExistingKey also looks for the spec's own public key, since an account cannot hold one twice.
-func (c *cloud) findExistingKey(ctx context.Context) (fingerprint string, _ error) {
+func (c *cloud) findExistingKey(ctx context.Context) (godo.Key, error) {
 	name, public := c.spec.SSHKeyName, withoutComment(c.spec.SSHPublicKey)
 	if name+public == "" {
-		return "", nil
+		return godo.Key{}, nil
 	}
 	all, err := everyPage(ctx, c.api.Keys.List)
 	matches := where(all, func(k godo.Key) bool {
 		return k.Name != c.mark(sshTask) && (name != "" && k.Name == name || withoutComment(k.PublicKey) == public)
 	})
 	if len(matches) == 1 {
-		return matches[0].Fingerprint, nil
+		return matches[0], nil
 	}
 	if err == nil && name != "" {
 		err = fmt.Errorf("spec.sshKeyName: the account has %d SSH keys named %q; name one that it has once, or give sshPublicKey", len(matches), name)
 	}
-	return "", err
+	return godo.Key{}, err
 }

@@ -29,7 +29,7 @@ func (c *cloud) addons(pins apis.Pins) ([]apis.Addon, error) {
 }
 
 func (c *cloud) workloadDiskLabels() string {
-	pairs := []string{workloadDiskLabel + "=" + c.prefix}
+	pairs := []string{workloadDiskLabel + "=" + c.id}
 	for key, value := range c.spec.CloudLabels {
 		pairs = append(pairs, asLabel(key)+"="+asLabel(value))
 	}

@@ -128,15 +128,11 @@ type backend struct {
 // affinity sends both requests of a join to the machine that gave the challenge.
 const affinity = "CLIENT_IP"
 
-func (c *cloud) backendServices(ctx context.Context, filter string) ([]*compute.BackendService, error) {
-	return google.List(ctx, "compute.regionBackendServices.list", c.compute.RegionBackendServices.List(c.project, c.region).Filter(filter),
+func (c *cloud) backends(ctx context.Context) ([]tasks.Found[backend], error) {
+	all, err := google.List(ctx, "compute.regionBackendServices.list", c.compute.RegionBackendServices.List(c.project, c.region).Filter(c.byPrefix()),
 		func(p *compute.BackendServiceList) ([]*compute.BackendService, string) {
 			return p.Items, p.NextPageToken
 		})
-}
-
-func (c *cloud) backends(ctx context.Context) ([]tasks.Found[backend], error) {
-	all, err := c.backendServices(ctx, c.byPrefix())
 	return ours(c.owner, all, err, func(s *compute.BackendService) (string, string, backend) {
 		b := backend{
 			name: s.Name, scheme: s.LoadBalancingScheme, healthCheck: reference(strings.Join(s.HealthChecks, " ")), fingerprint: s.Fingerprint,
@@ -216,13 +212,6 @@ type forwardingRule struct {
 	labelFingerprint    string
 }
 
-func (c *cloud) forwardingRules(ctx context.Context, filter string) ([]*compute.ForwardingRule, error) {
-	return google.List(ctx, "compute.forwardingRules.list", c.compute.ForwardingRules.List(c.project, c.region).Filter(filter),
-		func(p *compute.ForwardingRuleList) ([]*compute.ForwardingRule, string) {
-			return p.Items, p.NextPageToken
-		})
-}
-
 func (c *cloud) forwardingRuleKind() *tasks.Kind[forwardingRule] {
 	api := c.compute.ForwardingRules
 	label := func(ctx context.Context, want forwardingRule, fingerprint string) error {
@@ -239,7 +228,10 @@ func (c *cloud) forwardingRuleKind() *tasks.Kind[forwardingRule] {
 			}
 		},
 		List: func(ctx context.Context) ([]tasks.Found[forwardingRule], error) {
-			all, err := c.forwardingRules(ctx, c.byPrefix())
+			all, err := google.List(ctx, "compute.forwardingRules.list", api.List(c.project, c.region).Filter(c.byPrefix()),
+				func(p *compute.ForwardingRuleList) ([]*compute.ForwardingRule, string) {
+					return p.Items, p.NextPageToken
+				})
 			return ours(c.owner, all, err, func(r *compute.ForwardingRule) (string, string, forwardingRule) {
 				return r.SelfLink, r.Description, forwardingRule{
 					r.Name, r.LoadBalancingScheme, tasks.Text(r.IPAddress), reference(r.BackendService), reference(r.Subnetwork), r.Ports, r.Labels, r.LabelFingerprint,

@@ -8,7 +8,6 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"clusterctl/internal/google"
 	"clusterctl/pkg/cloudup"
 	"clusterctl/pkg/tasks"
 )
@@ -23,15 +22,19 @@ type disk struct {
 	users            []string
 }
 
-func (e *engine) disks(ctx context.Context, filter string) ([]*compute.Disk, error) {
-	return google.List(ctx, "compute.disks.list", e.compute.Disks.AggregatedList(e.project).Filter(filter), func(p *compute.DiskAggregatedList) ([]*compute.Disk, string) {
-		return flatten(p.Items, func(scope compute.DisksScopedList) []*compute.Disk { return scope.Disks }), p.NextPageToken
-	})
+func (e *engine) disks(ctx context.Context, region, filter string) ([]*compute.Disk, error) {
+	return everyZone(ctx, region, "compute.disks.list", e.compute.Disks.AggregatedList(e.project).Filter(filter),
+		func(p *compute.DiskAggregatedList) (map[string]compute.DisksScopedList, []string, string) {
+			return p.Items, p.Unreachables, p.NextPageToken
+		},
+		func(s compute.DisksScopedList) ([]*compute.Disk, string) {
+			return s.Disks, orZero(s.Warning).Code
+		})
 }
 
 // etcdDisks also meets those of kops, which have "-etcd-" in their names too.
-func (e *engine) etcdDisks(ctx context.Context) ([]tasks.Found[disk], error) {
-	all, err := e.disks(ctx, "name eq .*-etcd-.*")
+func (e *engine) etcdDisks(ctx context.Context, region string) ([]tasks.Found[disk], error) {
+	all, err := e.disks(ctx, region, "name eq .*-etcd-.*")
 	for _, d := range all {
 		if d.Labels["k8s-io-cluster-name"] == strings.ReplaceAll(e.name, ".", "-") && d.Labels["k8s-io-etcd-main"] != "" {
 			return nil, &cloudup.ForeignError{Resource: "disk " + d.Name, Kops: true}
@@ -59,7 +62,7 @@ func (c *cloud) diskKind() *tasks.Kind[disk] {
 			}
 			return nil
 		},
-		List: c.etcdDisks,
+		List: func(ctx context.Context) ([]tasks.Found[disk], error) { return c.etcdDisks(ctx, c.region) },
 		Create: func(ctx context.Context, task string, want disk) (tasks.Outputs, error) {
 			return create(ctx, c.engine, "compute.disks.create", api.Insert(c.project, want.zone, &compute.Disk{
 				Name: want.name, Description: c.stamp(task), SizeGb: want.size, Type: c.idIn("zones", want.zone, "diskTypes", want.kind), Labels: want.labels,

@@ -44,19 +44,26 @@ func machineOf(i *compute.Instance) cloudup.Machine {
 	}
 }
 
-func (e *engine) Machines(ctx context.Context) ([]cloudup.Machine, error) {
+// instances returns the cluster's machines that are starting or running.
+func (c *cloud) instances(ctx context.Context) ([]tasks.Found[*compute.Instance], error) {
 	// A machine's metadata is most of its size.
-	const fields = "nextPageToken,items/*/instances(id,name,selfLink,description,zone,status,machineType,creationTimestamp,labels,networkInterfaces)"
-	all, err := google.List(ctx, "compute.instances.list", e.compute.Instances.AggregatedList(e.project).Filter(e.byPrefix()).Fields(fields),
-		func(p *compute.InstanceAggregatedList) ([]*compute.Instance, string) {
-			return flatten(p.Items, func(scope compute.InstancesScopedList) []*compute.Instance { return scope.Instances }), p.NextPageToken
+	const fields = "nextPageToken,unreachables,items/*/warning/code,items/*/instances(id,name,selfLink,description,zone,status,machineType,creationTimestamp,labels,networkInterfaces)"
+	all, err := everyZone(ctx, c.region, "compute.instances.list", c.compute.Instances.AggregatedList(c.project).Filter(c.byPrefix()).Fields(fields),
+		func(p *compute.InstanceAggregatedList) (map[string]compute.InstancesScopedList, []string, string) {
+			return p.Items, p.Unreachables, p.NextPageToken
+		},
+		func(s compute.InstancesScopedList) ([]*compute.Instance, string) {
+			return s.Instances, orZero(s.Warning).Code
 		})
-	found, err := ours(e.owner, all, err, func(i *compute.Instance) (string, string, *compute.Instance) { return i.SelfLink, i.Description, i })
+	found, err := ours(c.owner, all, err, func(i *compute.Instance) (string, string, *compute.Instance) { return i.SelfLink, i.Description, i })
+	return slices.DeleteFunc(found, func(f tasks.Found[*compute.Instance]) bool { return !isAlive(f.Value) }), err
+}
+
+func (c *cloud) Machines(ctx context.Context) ([]cloudup.Machine, error) {
+	found, err := c.instances(ctx)
 	var machines []cloudup.Machine
 	for _, f := range found {
-		if isAlive(f.Value) {
-			machines = append(machines, machineOf(f.Value))
-		}
+		machines = append(machines, machineOf(f.Value))
 	}
 	slices.SortFunc(machines, func(a, b cloudup.Machine) int {
 		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
@@ -77,10 +84,29 @@ func (c *cloud) managerOf(m cloudup.Machine) string {
 	return c.named(managerTask(m.Group, m.Role, m.Zone))
 }
 
+func (c *cloud) successorName(i *compute.Instance) string {
+	m := machineOf(i)
+	return c.managerOf(m) + "-" + shortHash(m.ID+" "+i.Labels[returnsLabel])
+}
+
+// surges counts each managed group's machines that have a successor. A run that was cut off may not have labelled one yet.
+func (c *cloud) surges(ctx context.Context) (map[string]int64, error) {
+	found, err := c.instances(ctx)
+	exists, counts := map[string]bool{}, map[string]int64{}
+	for _, f := range found {
+		exists[f.Value.Name] = true
+	}
+	for _, f := range found {
+		if m := machineOf(f.Value); m.Detached || exists[c.successorName(f.Value)] {
+			counts[c.managerOf(m)]++
+		}
+	}
+	return counts, err
+}
+
 // startSuccessor grows the group by one machine, once.
 func (c *cloud) startSuccessor(ctx context.Context, m cloudup.Machine, i *compute.Instance) error {
-	api, group := c.compute.InstanceGroupManagers, c.managerOf(m)
-	name := group + "-" + shortHash(m.ID+" "+i.Labels[returnsLabel])
+	api, group, name := c.compute.InstanceGroupManagers, c.managerOf(m), c.successorName(i)
 	managed, err := google.List(ctx, "compute.instanceGroupManagers.list", api.ListManagedInstances(c.project, m.Zone, group),
 		func(p *compute.InstanceGroupManagersListManagedInstancesResponse) ([]*compute.ManagedInstance, string) {
 			return p.ManagedInstances, p.NextPageToken

@@ -164,7 +164,11 @@ func fetchCertificates(ctx context.Context) (certificates map[string]string, err
 }
 
 func (h *host) Members(ctx context.Context) (map[string]netip.Addr, error) {
-	disks, err := h.etcdDisks(ctx)
+	zone, err := h.metadata.GetWithContext(ctx, "instance/zone")
+	if err != nil {
+		return nil, err
+	}
+	disks, err := h.etcdDisks(ctx, regionOf(strings.TrimSpace(zone)))
 	members := map[string]netip.Addr{}
 	for _, d := range disks {
 		for _, user := range d.Value.users {

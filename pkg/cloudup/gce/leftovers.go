@@ -3,12 +3,11 @@ package gce
 import (
 	"context"
 	"path"
+	"regexp"
 	"slices"
-	"strings"
 
 	"google.golang.org/api/compute/v1"
 
-	"clusterctl/internal/google"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/tasks"
 )
@@ -18,7 +17,8 @@ const (
 	kindWorkloadFirewall = "workload_firewall"
 	kindWorkloadDisk     = "workload_disk"
 
-	// workloadDiskLabel is given to the disk driver, with the cluster's prefix for a value.
+	// workloadDiskLabel is given to the disk driver, with the cluster's id for a value, since disks outlive
+	// a cluster and its name may be used again. It is a stored format.
 	workloadDiskLabel = "clusterctl-workload"
 )
 
@@ -37,7 +37,7 @@ func leftover(info tasks.KindInfo, list func(context.Context) (links []string, e
 	}
 }
 
-// Leftovers traces a Service's balancer by its firewall rule, the one part that names the cluster. So the rules go last.
+// Leftovers traces a Service's balancer by its firewall rules, the only parts that name the cluster. So the rules go last.
 func (c *cloud) Leftovers() []tasks.AnyKind {
 	return []tasks.AnyKind{
 		leftover(tasks.KindInfo{Name: kindWorkloadBalancer, DeleteAfter: []string{kindManager}}, c.workloadBalancers, c.deleteWorkloadBalancer),
@@ -51,19 +51,40 @@ func (c *cloud) Leftovers() []tasks.AnyKind {
 	}
 }
 
+// workloadDisks does not leave it to the filter alone to say whose data a disk holds.
 func (c *cloud) workloadDisks(ctx context.Context) (links []string, err error) {
-	disks, err := c.disks(ctx, "labels."+workloadDiskLabel+" = "+c.prefix)
+	disks, err := c.disks(ctx, c.region, "labels."+workloadDiskLabel+" eq "+c.id)
 	for _, d := range disks {
-		links = append(links, d.SelfLink)
+		if d.Labels[workloadDiskLabel] == c.id {
+			links = append(links, d.SelfLink)
+		}
 	}
 	return links, err
 }
 
+// serviceBalancer is the name of a Service's balancer: an a, and the start of the Service's uid.
+const serviceBalancer = `(a[0-9a-f]{31})`
+
+// serviceRule matches a balancer's rules: for its clients, for an external one's probes, and for an internal one's.
+var serviceRule = regexp.MustCompile(`^(?:k8s-fw-` + serviceBalancer + `|k8s-` + serviceBalancer + `-http-hc|` + serviceBalancer + `-hc)$`)
+
+// balancerOf returns "" for a rule that is not one Service's.
+func balancerOf(rule string) string {
+	if match := serviceRule.FindStringSubmatch(rule); match != nil {
+		return match[1] + match[2] + match[3]
+	}
+	return ""
+}
+
+// sharedCheck is the health check that balancers share, which the controller names by the uid that we gave it.
+func (o owner) sharedCheck() string { return "k8s-" + o.prefix + "-node" }
+
 // workloadFirewalls are those that the cloud controller has named, and aimed at our workers alone.
 func (c *cloud) workloadFirewalls(ctx context.Context) (links []string, err error) {
-	rules, err := c.firewalls(ctx, "name eq k8s-.*")
+	rules, err := c.firewalls(ctx, "name eq k8s-.*|.*-hc")
 	for _, rule := range rules {
-		if slices.Equal(rule.TargetTags, []string{c.ofRole(apis.RoleNode)}) {
+		named := balancerOf(rule.Name) != "" || rule.Name == c.sharedCheck()+"-hc" || rule.Name == c.sharedCheck()+"-http-hc"
+		if named && slices.Equal(rule.TargetTags, []string{c.ofRole(apis.RoleNode)}) {
 			links = append(links, rule.SelfLink)
 		}
 	}
@@ -74,11 +95,11 @@ func (c *cloud) workloadFirewalls(ctx context.Context) (links []string, err erro
 func (c *cloud) workloadBalancers(ctx context.Context) (names []string, err error) {
 	rules, err := c.workloadFirewalls(ctx)
 	for _, rule := range rules {
-		if name, found := strings.CutPrefix(path.Base(rule), "k8s-fw-"); found {
+		if name := balancerOf(path.Base(rule)); name != "" {
 			names = append(names, name)
 		}
 	}
-	return names, err
+	return distinct(names), err
 }
 
 func inTurn(steps ...func() error) error {
@@ -119,9 +140,12 @@ func (c *cloud) deleteWorkloadChecks(ctx context.Context, name string) error {
 
 // deleteWorkloadFirewall first removes what the balancers shared, which the controller names by the uid that we gave it.
 func (c *cloud) deleteWorkloadFirewall(ctx context.Context, id string) error {
-	groups, err := google.List(ctx, "compute.instanceGroups.list", c.compute.InstanceGroups.AggregatedList(c.project).Filter("name eq k8s-ig--"+c.prefix),
-		func(p *compute.InstanceGroupAggregatedList) ([]*compute.InstanceGroup, string) {
-			return flatten(p.Items, func(scope compute.InstanceGroupsScopedList) []*compute.InstanceGroup { return scope.InstanceGroups }), p.NextPageToken
+	groups, err := everyZone(ctx, c.region, "compute.instanceGroups.list", c.compute.InstanceGroups.AggregatedList(c.project).Filter("name eq k8s-ig--"+c.prefix),
+		func(p *compute.InstanceGroupAggregatedList) (map[string]compute.InstanceGroupsScopedList, []string, string) {
+			return p.Items, p.Unreachables, p.NextPageToken
+		},
+		func(s compute.InstanceGroupsScopedList) ([]*compute.InstanceGroup, string) {
+			return s.InstanceGroups, orZero(s.Warning).Code
 		})
 	if err != nil {
 		return err
@@ -131,7 +155,7 @@ func (c *cloud) deleteWorkloadFirewall(ctx context.Context, id string) error {
 			return err
 		}
 	}
-	if err := c.deleteWorkloadChecks(ctx, "k8s-"+c.prefix+"-node"); err != nil {
+	if err := c.deleteWorkloadChecks(ctx, c.sharedCheck()); err != nil {
 		return err
 	}
 	return remove(ctx, c.engine, "compute.firewalls.delete", c.compute.Firewalls.Delete(c.project, path.Base(id)))

@@ -9,7 +9,6 @@ import (
 
 	"google.golang.org/api/compute/v1"
 
-	"clusterctl/internal/google"
 	"clusterctl/pkg/apis"
 	"clusterctl/pkg/model"
 	"clusterctl/pkg/tasks"
@@ -30,8 +29,9 @@ type manager struct {
 	updates    string
 	// share is this zone's part of whole. Zones may be out of balance: only the whole is enforced.
 	share, whole bounds
-	size         int64
-	members      string
+	// surge counts the machines that wait for a roll to drain them, once settledManagers has taken them out of size.
+	size, surge int64
+	members     string
 }
 
 func (m manager) outputs() tasks.Outputs { return tasks.Outputs{"instance_group": m.members} }
@@ -62,11 +62,12 @@ func (o owner) managersOf(g *model.Group) (managers []manager) {
 }
 
 func (c *cloud) managers(ctx context.Context) ([]tasks.Found[manager], error) {
-	all, err := google.List(ctx, "compute.instanceGroupManagers.list", c.compute.InstanceGroupManagers.AggregatedList(c.project).Filter(c.byPrefix()),
-		func(p *compute.InstanceGroupManagerAggregatedList) ([]*compute.InstanceGroupManager, string) {
-			return flatten(p.Items, func(s compute.InstanceGroupManagersScopedList) []*compute.InstanceGroupManager {
-				return s.InstanceGroupManagers
-			}), p.NextPageToken
+	all, err := everyZone(ctx, c.region, "compute.instanceGroupManagers.list", c.compute.InstanceGroupManagers.AggregatedList(c.project).Filter(c.byPrefix()),
+		func(p *compute.InstanceGroupManagerAggregatedList) (map[string]compute.InstanceGroupManagersScopedList, []string, string) {
+			return p.Items, p.Unreachables, p.NextPageToken
+		},
+		func(s compute.InstanceGroupManagersScopedList) ([]*compute.InstanceGroupManager, string) {
+			return s.InstanceGroupManagers, orZero(s.Warning).Code
 		})
 	return ours(c.owner, all, err, func(m *compute.InstanceGroupManager) (string, string, manager) {
 		noted := func(key string) int64 {
@@ -78,6 +79,24 @@ func (c *cloud) managers(ctx context.Context) ([]tasks.Found[manager], error) {
 			share: bounds{noted(minSizeKey), noted(maxSizeKey)}, size: m.TargetSize, members: linkBase + idOf(m.InstanceGroup),
 		}
 	})
+}
+
+// settledManagers gives the sizes that groups will have after their rolls. A resize to undo a surge would end a machine undrained.
+func (c *cloud) settledManagers(ctx context.Context) ([]tasks.Found[manager], error) {
+	managers, err := c.managers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	surges, err := c.surges(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i := range managers {
+		m := &managers[i].Value
+		m.surge = min(surges[m.name], m.size)
+		m.size -= m.surge
+	}
+	return managers, nil
 }
 
 // totals sums each cloud group's sizes and bounds over its zones.
@@ -93,7 +112,7 @@ func totals(managers []tasks.Found[manager]) map[string]manager {
 
 // listManagers shows a group that someone sized beyond its bounds as one with other bounds.
 func (c *cloud) listManagers(ctx context.Context) ([]tasks.Found[manager], error) {
-	managers, err := c.managers(ctx)
+	managers, err := c.settledManagers(ctx)
 	sums := totals(managers)
 	for i := range managers {
 		m, sum := &managers[i].Value, sums[groupOf(managers[i].Name)]
@@ -130,13 +149,13 @@ func (c *cloud) updateManager(ctx context.Context, have tasks.Found[manager], wa
 	}
 	c.resizes.Lock()
 	defer c.resizes.Unlock()
-	managers, err := c.managers(ctx)
+	managers, err := c.settledManagers(ctx)
 	total := totals(managers)[groupOf(have.Name)].size
 	for _, m := range managers {
 		if size := m.Value.size; m.ID == have.ID {
 			missing, surplus := max(min(want.share.min-size, want.whole.min-total), 0), max(min(size-want.share.max, total-want.whole.max), 0)
 			if missing != surplus {
-				return change(ctx, c.engine, "compute.instanceGroupManagers.update", api.Resize(c.project, want.zone, want.name, size+missing-surplus))
+				return change(ctx, c.engine, "compute.instanceGroupManagers.update", api.Resize(c.project, want.zone, want.name, size+m.Value.surge+missing-surplus))
 			}
 		}
 	}

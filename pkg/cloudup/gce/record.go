@@ -40,21 +40,50 @@ func (c *cloud) readRecord(ctx context.Context, zone, name string) (*record, err
 	return &record{zone, name, tasks.Texts(set.Rrdatas...), set.Ttl}, nil
 }
 
+// pointsAt reports whether a record holds nothing but these addresses.
+func (r record) pointsAt(addresses []tasks.Found[address]) bool {
+	return len(r.ips) > 0 && !slices.ContainsFunc(tasks.Strings(r.ips), func(ip string) bool {
+		return !slices.ContainsFunc(addresses, func(a tasks.Found[address]) bool { return a.Value.ip == ip })
+	})
+}
+
+// records lists one that points elsewhere only to be put right, never to be deleted: it may be a successor's by now.
 func (c *cloud) records(ctx context.Context) (found []tasks.Found[record], err error) {
 	backends, err := c.backends(ctx)
+	var places []string
 	for _, b := range backends {
-		for _, place := range b.Value.records {
-			zone, name, _ := strings.Cut(place, "/")
-			r, err := c.readRecord(ctx, zone, name)
-			if err != nil {
-				return nil, err
-			}
-			if r != nil {
-				found = append(found, tasks.Found[record]{Name: place, ID: c.recordID(*r), Value: *r})
-			}
+		places = append(places, b.Value.records...)
+	}
+	if len(places) == 0 {
+		return nil, err
+	}
+	addresses, err := c.addresses(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, place := range places {
+		zone, name, _ := strings.Cut(place, "/")
+		r, err := c.readRecord(ctx, zone, name)
+		if err != nil {
+			return nil, err
+		}
+		// A delete resolves nothing, so it wants no record.
+		wanted := zone == c.dnsZone && name == c.spec.API.PublicName+"."
+		if r != nil && (wanted || r.pointsAt(addresses)) {
+			found = append(found, tasks.Found[record]{Name: place, ID: c.recordID(*r), Value: *r})
 		}
 	}
-	return found, err
+	return found, nil
+}
+
+// deleteRecord looks again, since a roll may lie between the plan and this.
+func (c *cloud) deleteRecord(ctx context.Context, have tasks.Found[record]) error {
+	now, err := c.readRecord(ctx, have.Value.zone, have.Value.name)
+	if now == nil || !slices.Equal(distinct(tasks.Strings(now.ips)), distinct(tasks.Strings(have.Value.ips))) {
+		return err
+	}
+	_, err = google.Do(ctx, "dns.resourceRecordSets.delete", c.dns.ResourceRecordSets.Delete(c.project, now.zone, now.name, "A"))
+	return google.IgnoreNotFound(err)
 }
 
 func (c *cloud) recordKind() *tasks.Kind[record] {
@@ -83,10 +112,7 @@ func (c *cloud) recordKind() *tasks.Kind[record] {
 		Update: func(ctx context.Context, _ tasks.Found[record], want record, _ tasks.Changed) error {
 			return update(ctx, want)
 		},
-		Delete: func(ctx context.Context, have tasks.Found[record]) error {
-			_, err := google.Do(ctx, "dns.resourceRecordSets.delete", api.Delete(c.project, have.Value.zone, have.Value.name, "A"))
-			return google.IgnoreNotFound(err)
-		},
+		Delete: c.deleteRecord,
 		Terraform: func(_ string, r record) tasks.Block {
 			return block("", attrs{"project": c.project, "managed_zone": r.zone, "name": r.name, "type": "A", "ttl": r.ttl, "rrdatas": r.ips})
 		},
@@ -136,9 +162,7 @@ func (c *cloud) checkDNS(ctx context.Context) error {
 		return err
 	}
 	addresses, err := c.addresses(ctx)
-	if err != nil || slices.ContainsFunc(addresses, func(a tasks.Found[address]) bool {
-		return slices.Equal(tasks.Strings(existing.ips), []string{a.Value.ip})
-	}) {
+	if err != nil || existing.pointsAt(addresses) {
 		return err
 	}
 	return fmt.Errorf("spec.api.publicName: %s already has a record that is not this cluster's; delete it, or choose another name", c.spec.API.PublicName)

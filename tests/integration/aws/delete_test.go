@@ -43,6 +43,15 @@ func (a *account) runWorkloads(vpc, subnet, nodeGroup *string) {
 	}))(t)
 }
 
+// runNamesake starts a machine of another tool's cluster that has the same name.
+func (a *account) runNamesake(subnet *string) {
+	t := a.t
+	image := fake.Must(a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{}))(t).Images[0].ImageId
+	fake.Must(a.ec2.RunInstances(t.Context(), &ec2.RunInstancesInput{
+		ImageId: image, SubnetId: subnet, MinCount: new(int32(1)), MaxCount: new(int32(1)), TagSpecifications: a.kubernetesTag("instance", "owned"),
+	}))(t)
+}
+
 func TestDeletingOneClusterOfASharedVPCLeavesAllElseIdentical(t *testing.T) {
 	a := newAccount(t, "shared-vpc")
 	vpc, subnet, nodeGroup := new(a.IDs["VPC"]), new(a.IDs["PUBLIC_SUBNET"]), new(a.IDs["NODE_GROUP"])
@@ -100,11 +109,21 @@ func TestDeleteRemovesWhatKubernetesMadeAndKeepsItsData(t *testing.T) {
 
 func TestDeleteDataLeavesTheVolumesOfAnotherToolsClusterOfTheSameName(t *testing.T) {
 	a := newAccount(t, "minimal")
-	image := fake.Must(a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{}))(t).Images[0].ImageId
-	fake.Must(a.ec2.RunInstances(t.Context(), &ec2.RunInstancesInput{
-		ImageId: image, MinCount: new(int32(1)), MaxCount: new(int32(1)), TagSpecifications: a.kubernetesTag("instance", "owned"),
-	}))(t)
+	a.runNamesake(nil)
 	fake.Must(a.ec2.CreateVolume(t.Context(), &ec2.CreateVolumeInput{AvailabilityZone: new("us-east-1a"), Size: new(int32(1)), TagSpecifications: a.kubernetesTag("volume", "owned")}))(t)
+	theirs := a.inventory()
+	a.apply()
+	// The other cluster is in another VPC, so what is in this one still goes.
+	a.runWorkloads(a.id("aws_vpc", "main"), a.id("aws_subnet", "us-east-1a"), a.id("aws_security_group", "nodes"))
+	a.delete("--delete-data")
+	same(t, "what is left", theirs, a.inventory())
+}
+
+func TestDeleteLeavesTheServicesOfAnotherToolsClusterOfTheSameNameInASharedVPC(t *testing.T) {
+	a := newAccount(t, "shared-vpc")
+	subnet := new(a.IDs["PUBLIC_SUBNET"])
+	a.runNamesake(subnet)
+	a.runWorkloads(new(a.IDs["VPC"]), subnet, new(a.IDs["NODE_GROUP"]))
 	theirs := a.inventory()
 	a.apply()
 	a.delete("--delete-data")

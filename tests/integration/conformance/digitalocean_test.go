@@ -119,7 +119,9 @@ func (p panel) runWorkloads() string {
 		Name: "a1", Region: fakedo.Region, VPCUUID: *p.id("digitalocean_vpc", ""), Tags: tags, DropletIDs: []int{worker},
 		ForwardingRules: []godo.ForwardingRule{{EntryProtocol: "tcp", EntryPort: 80, TargetProtocol: "tcp", TargetPort: 31000}},
 	}))(t)
-	volume := fakedo.Must(p.Storage.CreateVolume(ctx, &godo.VolumeCreateRequest{Name: "pvc-1", Region: fakedo.Region, SizeGigaBytes: 5, Tags: tags}))(t)
+	volume := fakedo.Must(p.Storage.CreateVolume(ctx, &godo.VolumeCreateRequest{
+		Name: "pvc-1", Description: "Created by DigitalOcean CSI driver", Region: fakedo.Region, SizeGigaBytes: 5, Tags: tags,
+	}))(t)
 	fakedo.Must(p.StorageActions.Attach(ctx, volume.ID, worker))(t)
 	return volume.ID
 }

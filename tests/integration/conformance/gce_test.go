@@ -123,18 +123,20 @@ func (g gcloud) drift() []string {
 
 func (g gcloud) runWorkloads() string {
 	shared := "k8s-" + g.prefix() + "-node"
-	for _, name := range []string{"k8s-fw-a1", "k8s-fw-a2", shared + "-http-hc"} {
+	external, internal := "a"+strings.Repeat("1", 31), "a"+strings.Repeat("2", 31)
+	for _, name := range []string{"k8s-fw-" + external, "k8s-fw-" + internal, shared + "-hc", shared + "-http-hc"} {
 		g.openPort(name, g.prefix()+"-nodes")
 	}
-	pool := g.create(gceRegion+"targetPools", "a1", `"healthChecks": [%q]`, g.create(gceGlobal+"httpHealthChecks", shared, `"port": 10256`))
-	g.create(gceRegion+"forwardingRules", "a1", `"target": %q`, pool)
+	pool := g.create(gceRegion+"targetPools", external, `"healthChecks": [%q]`, g.create(gceGlobal+"httpHealthChecks", shared, `"port": 10256`))
+	g.create(gceRegion+"forwardingRules", external, `"target": %q`, pool)
 
 	machines := g.create(gceZone+"instanceGroups", "k8s-ig--"+g.prefix(), `"network": %q`, *g.id("networks", ""))
-	service := g.create(gceRegion+"backendServices", "a2", `"loadBalancingScheme": "INTERNAL", "healthChecks": [%q], "backends": [{"group": %q}]`,
+	service := g.create(gceRegion+"backendServices", internal, `"loadBalancingScheme": "INTERNAL", "healthChecks": [%q], "backends": [{"group": %q}]`,
 		g.create(gceGlobal+"healthChecks", shared, `"type": "HTTP"`), "https://www.googleapis.com/compute/v1/"+machines)
-	g.create(gceRegion+"forwardingRules", "a2", `"loadBalancingScheme": "INTERNAL", "backendService": %q, "subnetwork": %q`, service, *g.id("subnetworks", "private"))
+	g.create(gceRegion+"forwardingRules", internal, `"loadBalancingScheme": "INTERNAL", "backendService": %q, "subnetwork": %q`, service, *g.id("subnetworks", "private"))
 
-	disk := g.create(gceZone+"disks", "pvc-1", `"type": %q, "sizeGb": "5", "labels": {"clusterctl-workload": %q}`, gceZone+"diskTypes/pd-balanced", g.prefix())
+	_, id, _ := strings.Cut(g.do(http.MethodGet, *g.id("networks", ""), "")["description"].(string), " id=")
+	disk := g.create(gceZone+"disks", "pvc-1", `"type": %q, "sizeGb": "5", "labels": {"clusterctl-workload": %q}`, gceZone+"diskTypes/pd-balanced", strings.Fields(id)[0])
 	g.post(*g.id("google_compute_instance", "nodes")+"/attachDisk", `{"source": %q}`, disk)
 	return disk
 }

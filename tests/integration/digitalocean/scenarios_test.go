@@ -184,6 +184,8 @@ func TestWhatCannotWorkIsRefusedBeforeAnyWrite(t *testing.T) {
 		"has no VPC":            add("networkID: 5a4981aa-9653-4bd1-bef5-d6bff52042e4"),
 		"0 SSH keys named":      add("sshKeyName: nobody"),
 		"spec.csiDriver.values": add("csiDriver: {values: {replicas: 2}}"),
+		"has no /bin/sh":        add("cloudControllerManager: {version: v0.1.68}"),
+		"pose as a joining":     add("kubeAPIServer: {extraArgs: {disable-admission-plugins: DenyServiceExternalIPs}}"),
 		"has no size":           {"s-2vcpu-4gb", "t3.medium"},
 		"has no image":          {"role: Node", "role: Node\n      image: plan9"},
 	} {

@@ -82,11 +82,12 @@ func (c *cluster) apply() {
 	same(c.t, "the next plan", 0, len(c.plan().Changes))
 }
 
-func (c *cluster) delete() {
+func (c *cluster) deletePlan() *tasks.Plan {
 	graph := tasks.NewGraph(slices.Concat(c.Kinds(), c.Leftovers())...)
-	plan := fake.Must(graph.Plan(fake.Must(graph.List(c.ctx, tasks.Retry{}))(c.t), func(tasks.Key) bool { return true }))(c.t)
-	succeed(c.t, tasks.Executor{}.Apply(c.ctx, plan))
+	return fake.Must(graph.Plan(fake.Must(graph.List(c.ctx, tasks.Retry{}))(c.t), func(tasks.Key) bool { return true }))(c.t)
 }
+
+func (c *cluster) delete() { succeed(c.t, tasks.Executor{}.Apply(c.ctx, c.deletePlan())) }
 
 func (c *cluster) inventory() fake.Inventory { return fake.Must(c.Inventory())(c.t) }
 

@@ -52,6 +52,7 @@ func TestAFullGroupSurgesAndCanTakeThatBack(t *testing.T) {
 	c.apply()
 	c.twice(func() error { return c.Detach(c.ctx, old) })
 	c.want("nodes", 1, 1)
+	same(t, "changes while the old machine waits to be drained", 0, len(c.plan().Changes))
 	c.twice(func() error { return c.Reattach(c.ctx, old) })
 	c.want("nodes", 2, 0)
 	failed := slices.DeleteFunc(c.machines("nodes"), func(m cloudup.Machine) bool { return m.ID == old.ID })[0]
@@ -157,7 +158,9 @@ func TestAnEtcdDiskPassesOnOnlyWhenItsHolderHasGone(t *testing.T) {
 			t.Fatalf("want %q, got %v", message, err)
 		}
 	}
-	holder := func() string { return fake.Must(c.on(old).Members(c.ctx))(t)["control-plane"].String() }
+	holder := func() string {
+		return fake.Must(c.on(c.machines("control-plane")[0]).Members(c.ctx))(t)["control-plane"].String()
+	}
 	claim(old, "is attached")
 	claim(old, "is attached")
 	succeed(t, c.Detach(c.ctx, old))

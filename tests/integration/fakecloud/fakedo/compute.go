@@ -240,6 +240,12 @@ func (a *api) createKey(c call) any {
 	return body{"ssh_key": k}
 }
 
+func (a *api) renameKey(c call) any {
+	k := a.key(c.id)
+	k.Name = decode[godo.KeyUpdateRequest](c).Name
+	return body{"ssh_key": k}
+}
+
 func (a *api) createSpacesKey(c call) any {
 	r := decode[godo.SpacesKeyCreateRequest](c)
 	for _, grant := range r.Grants {

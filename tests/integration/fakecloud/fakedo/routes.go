@@ -54,6 +54,7 @@ var routes = []route{
 	{"DELETE /v2/load_balancers/{lb_id}", "load_balancer:delete", 204, (*api).deleteBalancer},
 	{"GET /v2/account/keys", "ssh_key:read", 200, func(a *api, c call) any { return page(a, c, "ssh_keys", a.Keys) }},
 	{"POST /v2/account/keys", "ssh_key:create", 201, (*api).createKey},
+	{"PUT /v2/account/keys/{ssh_key_identifier}", "ssh_key:update", 200, (*api).renameKey},
 	{"DELETE /v2/account/keys/{ssh_key_identifier}", "ssh_key:delete", 204, func(a *api, c call) any { return remove(&a.Keys, a.key(c.id)) }},
 	{"GET /v2/spaces/keys", "spaces_key:read", 200, (*api).listSpacesKeys},
 	{"POST /v2/spaces/keys", "spaces_key:create", 201, (*api).createSpacesKey},

@@ -131,9 +131,13 @@ func (p *project) list(c *call) (object, error) {
 		return nil, invalid("Invalid value for field 'filter': '%s'", c.params.Get("filter"))
 	}
 	collection, aggregated := path.Base(c.path), c.verb() == "aggregatedList"
+	down := "zones/" + p.outage.Zone
+	if aggregated && p.outage.Zone != "" && c.params.Get("returnPartialSuccess") != "true" {
+		return nil, refuse(http.StatusServiceUnavailable, "backendError", "%s is unavailable", down)
+	}
 	var items []any
 	for _, id := range p.where(func(id string, _ object) bool {
-		return path.Dir(id) == c.path || aggregated && collectionOf(id) == collection
+		return path.Dir(id) == c.path || aggregated && collectionOf(id) == collection && scopeOf(id) != projectPath+"/"+down
 	}) {
 		var value any = p.resources[id]
 		if len(words) == 3 {
@@ -151,6 +155,16 @@ func (p *project) list(c *call) (object, error) {
 		for _, item := range at[[]any](page, "items") {
 			scope := strings.TrimPrefix(scopeOf(idOf(text(item, "selfLink"))), projectPath+"/")
 			scopes[scope] = object{collection: append(at[[]any](scopes, scope, collection), item)}
+		}
+		selected := func(field string) bool {
+			return !c.params.Has("fields") || strings.Contains(c.params.Get("fields"), field)
+		}
+		switch {
+		case p.outage.Zone == "":
+		case p.outage.AsWarning && selected("warning"):
+			scopes[down] = object{"warning": object{"code": "UNREACHABLE"}}
+		case !p.outage.AsWarning && selected("unreachables"):
+			page["unreachables"] = []any{down}
 		}
 		page["items"] = scopes
 	}

@@ -30,6 +30,7 @@ type schema struct {
 
 type method struct {
 	ID, HTTPMethod, Path, FlatPath string
+	Description                    string
 	Parameters                     map[string]*schema
 	Request                        *schema
 
@@ -133,7 +134,9 @@ func (m *method) match(segments []string) *call {
 // validate holds a request to its method's description.
 func (c *call) validate(query url.Values) error {
 	for name := range query {
-		if c.Parameters[name] == nil && c.api.Parameters[name] == nil && name != "uploadType" {
+		// Aggregated lists recommend returnPartialSuccess in their prose, and do not declare it.
+		recommended := name == "returnPartialSuccess" && strings.Contains(c.Description, name)
+		if c.Parameters[name] == nil && c.api.Parameters[name] == nil && name != "uploadType" && !recommended {
 			return fmt.Errorf("unknown parameter %s", name)
 		}
 	}

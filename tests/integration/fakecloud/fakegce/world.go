@@ -43,6 +43,7 @@ type project struct {
 	// unseen counts the calls to which something new is still invisible or unfinished.
 	unseen        map[string]int
 	launchFailure string
+	outage        Outage
 }
 
 // World is the project, with the bucket fake.Bucket, zones a, b, c and f of any region, and Ubuntu's images.
@@ -111,6 +112,16 @@ func (w *World) SetQuirks(q fake.Quirks) error {
 
 // FailLaunches has groups start no machine, for a reason that shows in their errors.
 func (w *World) FailLaunches(reason string) { w.locked(func(p *project) { p.launchFailure = reason }) }
+
+// Outage is a zone that aggregated lists cannot read. The API has two ways to say so, and promises neither.
+type Outage struct {
+	Zone string
+	// AsWarning reports it in the zone's own entry, and not among the unreachables.
+	AsWarning bool
+}
+
+// SetOutage starts an outage, or with the zero value ends it.
+func (w *World) SetOutage(o Outage) { w.locked(func(p *project) { p.outage = o }) }
 
 // Objects returns the current objects of every bucket.
 func (w *World) Objects() (map[string][]byte, error) {
