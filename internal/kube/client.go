@@ -1,4 +1,5 @@
-// Package kube is the CLI's use of the Kubernetes API: reading health, draining Nodes and writing kubeconfigs.
+// Package kube is the CLI's use of the Kubernetes API: reading health and the use of deprecated APIs, draining Nodes,
+// carrying a rotation of keys to pods and Secrets, and writing kubeconfigs.
 package kube
 
 import (

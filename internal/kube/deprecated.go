@@ -19,7 +19,10 @@ func (c *Client) RemovedAPIs(ctx context.Context, minor int) ([]string, error) {
 	// Each API server counts for itself, and only a new connection can reach another through the balancer.
 	for range 10 {
 		config := rest.CopyConfig(c.config)
-		config.Dial = new(net.Dialer).DialContext
+		// A config with a dialer, its own or this one, shares no connection with another.
+		if config.Dial == nil {
+			config.Dial = new(net.Dialer).DialContext
+		}
 		api, err := kubernetes.NewForConfig(config)
 		if err != nil {
 			return nil, err

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,10 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/tools/pager"
-
-	"clusterctl/pkg/pki"
 )
 
 // rootCA is the ConfigMap, in every namespace, from which pods get the cluster's CAs.
@@ -216,30 +212,4 @@ func (c *Client) RewriteSecrets(ctx context.Context) (tokens []string, err error
 		return nil
 	})
 	return tokens, err
-}
-
-// Refresh gives a kubeconfig that has the cluster its present CAs and, if it holds an admin certificate, a new one.
-// issue makes an Access with a certificate of that lifetime. Refresh reports whether the file has the cluster.
-func Refresh(path string, issue func(lifetime time.Duration) (Access, error)) (found bool, err error) {
-	access, err := issue(0)
-	if err != nil {
-		return false, err
-	}
-	changeErr := changeKubeconfig(path, func(config *clientcmdapi.Config) bool {
-		entry, user := config.Clusters[access.Cluster], config.AuthInfos[access.Cluster]
-		if found = entry != nil && entry.Server == access.Server; !found {
-			return false
-		}
-		entry.CertificateAuthority, entry.CertificateAuthorityData = "", []byte(access.CA)
-		if user == nil {
-			return true
-		}
-		old, unreadable := pki.ParseCertificate(string(user.ClientCertificateData))
-		if unreadable == nil && slices.Contains(old.Subject.Organization, "system:masters") {
-			access, err = issue(max(time.Until(old.NotAfter), 18*time.Hour))
-			user.ClientCertificateData, user.ClientKeyData = []byte(access.Certificate), []byte(access.Key)
-		}
-		return err == nil
-	})
-	return found, errors.Join(err, changeErr)
 }

@@ -104,7 +104,7 @@ var providerSupport = map[string]support{
 	groupPattern + ".metadataHopLimit":           onlyAWS,
 	groupPattern + ".detailedInstanceMonitoring": onlyAWS,
 	groupPattern + ".cpuCredits":                 onlyAWS,
-	groupPattern + ".additionalUserData":         clouds,
+	groupPattern + ".additionalUserData":         cloudsAndLocal,
 }
 
 // unhonoured calls found for each field that is set and that the cluster's provider does not honour.

@@ -135,6 +135,12 @@ func TestACloudsSpecRunsLocallyWithNotices(t *testing.T) {
 	}
 }
 
+func TestALocalGroupTakesUserData(t *testing.T) {
+	if err := mustLoad(t, specOf(Local, "", "additionalUserData: [{name: a.sh, type: text/x-shellscript, content: a}]")).Validate(); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAFieldThatARoleLeavesIdleGetsANotice(t *testing.T) {
 	doc := mustLoad(t, specOf(AWS, "instanceGroups: [{name: cp, role: ControlPlane, rollingUpdate: {maxSurge: 2}}, {name: ssh, role: Bastion, nodeLabels: {a: b}}]", ""))
 	if !hasNotice(doc, "[0].rollingUpdate.maxSurge: has no effect") || !hasNotice(doc, "[1].nodeLabels: has no effect") {
