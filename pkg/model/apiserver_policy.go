@@ -14,10 +14,7 @@ import (
 	"clusterctl/pkg/apis"
 )
 
-const (
-	apiServerConfigDir = node.KubernetesDir + "/kube-apiserver"
-	auditLogFile       = "/var/log/kubernetes/audit.log"
-)
+const auditLogFile = "/var/log/kubernetes/audit.log"
 
 // apiServerPolicy adds the files that say whom the API server knows, what it
 // admits and what it records. It returns the spec's extraArgs with the flags that go with them.
@@ -58,7 +55,7 @@ func apiServerPolicy(r *node.Revision, settings apis.APIServer) (map[string]stri
 			return nil, err
 		}
 		subject, _, _ := strings.Cut(flag, "-")
-		ours[flag] = apiServerConfigDir + "/" + subject + ".yaml"
+		ours[flag] = node.APIServerConfigDir + "/" + subject + ".yaml"
 		r.Files = append(r.Files, node.File{Path: ours[flag], Mode: 0o644, Content: text})
 	}
 
