@@ -151,6 +151,7 @@ func TestAGroupThatMovesToAnotherSubnetOfItsZoneIsRolled(t *testing.T) {
 	a.edit("[us-east-1a, next]", "[next]")
 	same(t, "the rolls for a move", []string{"nodes [subnets]", "nodes [subnets]"}, rolls())
 	a.apply()
+	a.Run("rolling-update", "cluster", "--name", "minimal.example.com", "--yes", "--cloudonly")
 	a.planIsQuiet()
 }
 
