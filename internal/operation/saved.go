@@ -63,6 +63,10 @@ func (p *Planned) digests() map[string]string {
 		data, _ := node.Encode(change)
 		if p.id != p.record.ID {
 			data = bytes.ReplaceAll(data, []byte(p.id), []byte(cloudup.UnassignedID))
+			// Its hashes may cover the id that a new cluster is yet to get. They follow from the spec and the pins, which are compared too.
+			if change.Kind == kindTarget {
+				data = nil
+			}
 		}
 		digests[fmt.Sprintf("%s %s", change.Action, change.Key)] += node.Hash(data)
 	}

@@ -18,6 +18,8 @@ import (
 	"clusterctl/pkg/tasks"
 )
 
+const kindTarget = "cluster_target"
+
 // storeKinds are the kinds of task whose resources lie in the state store.
 type storeKinds struct {
 	keypair    *tasks.Kind[keypair]
@@ -186,7 +188,7 @@ func targetOf(m *model.Model) node.Target {
 
 func (s *Session) targetKind(p *Planned) *tasks.Kind[target] {
 	return written(tasks.Kind[target]{
-		KindInfo: tasks.KindInfo{Name: "cluster_target"},
+		KindInfo: tasks.KindInfo{Name: kindTarget},
 		Fields: func(t *target) []tasks.Field {
 			revisions := map[string]string{}
 			for group, hash := range t.Groups {
