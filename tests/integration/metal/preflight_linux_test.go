@@ -75,9 +75,9 @@ func TestOneBadHostStopsTheRunBeforeAnythingChanges(t *testing.T) {
 		r.edit(func(spec *apis.ClusterSpec) { lab.Group(spec, lab.ControlPlaneGroup).Architecture = "" })
 	})
 	r.step(t, "files that a removal would wipe, even behind a link", func(t *testing.T, r *rack) {
-		r.on("worker", "mkdir /srv/disk /var/lib/clusterctl && touch /srv/disk/data /var/lib/clusterctl/data && ln -s /srv/disk /var/lib/containerd")
-		refused(t, r, "left files in /var/lib/containerd, /var/lib/clusterctl")
-		r.on("worker", "rm -r /srv/disk /var/lib/clusterctl /var/lib/containerd")
+		r.on("worker", "mkdir /srv/disk /var/lib/clusterctl && touch /srv/disk/data /var/lib/clusterctl/data && ln -sT /srv/disk /var/lib/cni")
+		refused(t, r, "left files in /var/lib/cni, /var/lib/clusterctl")
+		r.on("worker", "rm -r /srv/disk /var/lib/clusterctl /var/lib/cni")
 	})
 	r.step(t, "one machine under two names", func(t *testing.T, r *rack) {
 		r.on("cp", "ip address add 10.77.0.99/24 dev eth0")
