@@ -114,7 +114,23 @@ func renewAgedCertificates(t *testing.T, c *lab.Cluster) {
 	})
 }
 
+// awaitNoOrphans waits out the minute after which Kubernetes replaces the pods of a deleted Node.
+// A replacement that is starting fails a validation, whatever the certificates do.
+func awaitNoOrphans(t *testing.T, c *lab.Cluster) {
+	t.Helper()
+	c.WaitNodes(len(c.Machines()))
+	elsewhere := "--field-selector=spec.nodeName!="
+	for _, m := range c.Machines() {
+		elsewhere += ",spec.nodeName!=" + m.ID
+	}
+	lab.Eventually(t, "the pods of deleted Nodes to go", func() error {
+		return lab.Unless(c.Kubectl("get", "pods", "--all-namespaces", "--output=name", elsewhere) == "", "some are left")
+	})
+	c.WaitValid()
+}
+
 func renewEveryMinute(t *testing.T, c *lab.Cluster) {
+	awaitNoOrphans(t, c)
 	c.Apply(func(spec *apis.ClusterSpec) { spec.Certificates.Lifetime = "2m" })
 	w := startWriter(t, c.Client)
 	trust := must(rest.TLSConfigFor(c.Config))
